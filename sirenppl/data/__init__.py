@@ -1,0 +1,1 @@
+"""Validated containers of plain NumPy arrays."""

@@ -1,0 +1,81 @@
+"""A PyMC model as a density on one flat, unconstrained vector."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_fn
+from pytensor.graph import graph_replace
+
+from sirenppl.data.columns import Array
+from sirenppl.likelihoods.core import sirens_in
+from sirenppl.likelihoods.points import PointSet
+from sirenppl.likelihoods.weighted_sums import Factors
+from sirenppl.numerics.parameters import Tensor, interpret
+
+
+class Posterior:
+    """Evaluates a model's tensors at positions, which are rows of unconstrained values."""
+
+    def __init__(self, model: pm.Model, initvals: Mapping[str, Any] | None, seed: int) -> None:
+        if not model.free_RVs:
+            raise ValueError("The model has no free variables to sample.")
+        if model.discrete_value_vars:
+            raise ValueError(f"{model.discrete_value_vars} are discrete: use pm.sample.")
+        self.model, self.sirens = model, sirens_in(model)
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            point = make_initial_point_fn(model=model, overrides=initvals)(seed)
+        starts = [point[value.name] for value in model.value_vars]
+        self.start = np.concatenate([np.ravel(start) for start in starts]).astype(float)
+        self._shapes = [np.shape(start) for start in starts]
+        self.terms = {siren.name: siren.terms(model) for siren in self.sirens}
+        self.point_sets = [
+            points for siren in self.sirens if siren.sums for points in siren.sums.point_sets
+        ]
+        self._factors_at: Callable[[Array], list[Array]] | None = None
+        for siren in self.sirens:
+            if problem := siren.starting_problem(model, point):
+                raise ValueError(problem)
+
+    def log_density(self, position: Tensor) -> Tensor:
+        """The model's log-probability.
+
+        `model.logp` would copy the likelihoods' tables once for the terms and once for the walls,
+        and the copies would be compiled and run twice.
+        """
+        model = self.model
+        shared = [*self.terms.values(), *model.potentials]
+        rest = [rv for rv in model.basic_RVs if rv.name not in self.terms]
+        parts = [model.logp(rest), *map(pt.sum, model.replace_rvs_by_values(shared))]
+        return self._of_position([pt.add(*parts)], position)[0]
+
+    def function(self, tensors: Sequence[Tensor]) -> Callable[[Array], list[Array]]:
+        """A function from positions to each tensor's values, with one row per position."""
+        position = pt.vector(dtype="float64")
+        graphs = self._of_position(self.model.replace_rvs_by_values(tensors), position)
+        at_one = interpret([position], graphs)
+        return lambda rows: [np.array(values) for values in zip(*map(at_one, rows), strict=True)]
+
+    def sums(self, points: PointSet) -> Tensor:
+        return points.sums_in([*self.terms.values(), *self.model.potentials])
+
+    def factors(self, positions: Array) -> dict[PointSet, Factors]:
+        """The tables that weigh each set of points, with one row per position."""
+        if self._factors_at is None:
+            tables = [t for points in self.point_sets for t in self.sums(points).owner.inputs[1:]]
+            self._factors_at = self.function(tables)
+        values = iter(self._factors_at(positions))
+        return {
+            points: Factors(*(next(values) for _ in Factors._fields)) for points in self.point_sets
+        }
+
+    def _of_position(self, graphs: list[Tensor], position: Tensor) -> list[Tensor]:
+        pieces, first = {}, 0
+        for value, shape in zip(self.model.value_vars, self._shapes, strict=True):
+            size = int(np.prod(shape))
+            piece = position[first : first + size].reshape(shape) if shape else position[first]
+            pieces[value], first = piece.astype(value.dtype), first + size
+        return graph_replace(graphs, pieces, strict=False)

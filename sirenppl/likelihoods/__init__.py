@@ -1,0 +1,1 @@
+"""The hierarchical likelihood, for each kind of siren."""

@@ -1,0 +1,117 @@
+"""What every siren likelihood shares: one observed variable with a term for each event."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from sirenppl.cosmology import Cosmology
+from sirenppl.data.columns import Array
+from sirenppl.likelihoods.sampled import SampledSums
+from sirenppl.numerics.parameters import Tensor, active_model, interpret
+from sirenppl.population import Population
+
+_MASS_CURVE_NODES = 160
+_RATE_CURVE_NODES = 64
+
+
+class Siren:
+    """The likelihood `sum_i (ln Z_i - ln beta)`, with the rate's scale marginalised.
+
+    Attributes
+    ----------
+    variable
+        The observed variable, along the dimension `<name>_event`.
+    curves
+        The names of the model's variables that hold curves for plots.
+    sums
+        The Monte Carlo sums behind the terms, if there are any.
+    """
+
+    sums: SampledSums | None = None
+
+    def __init__(
+        self, name: str, cosmology: Cosmology, population: Population, events: Iterable[str]
+    ) -> None:
+        model = active_model(type(self).__name__)
+        for label, value, kind in (
+            ("name", name, str),
+            ("cosmology", cosmology, Cosmology),
+            ("population", population, Population),
+        ):
+            require_type(label, value, kind)
+        self.name, self.events, self.population = model.name_for(name), list(events), population
+        self.curves: list[str] = []
+        self._label = name
+        for other in sirens_in(model):
+            if twice := sorted(set(self.events) & set(other.events)):
+                raise ValueError(
+                    f"{list_names(twice)} would be counted twice: in {other.name!r} and {name!r}."
+                )
+
+    def _observe(self, log_evidence: Tensor, log_selection: Any, is_valid: Tensor) -> None:
+        terms = log_evidence - log_selection
+        terms = pt.where(is_valid & (terms < np.inf), terms, -np.inf)
+        active_model(self.name).add_coord(f"{self.name}_event", self.events)
+        self.variable = pm.CustomDist(
+            self._label,
+            terms,
+            dist=_placeholder,
+            logp=lambda value, terms: terms + pt.zeros_like(value),
+            observed=np.zeros(len(self.events)),
+            dims=f"{self.name}_event",
+        )
+        # The op survives model transformations such as `pm.do`; the variable does not.
+        self.variable.owner.op.siren = self
+
+    def _add_curve(self, quantity: str, axis: str, nodes: Array, values: Tensor) -> None:
+        active_model(self.name).add_coord(f"{self.name}_{axis}", nodes)
+        curve = pm.Deterministic(f"{self._label}_{quantity}", values, dims=f"{self.name}_{axis}")
+        self.curves.append(curve.name)
+
+    def _add_population_curves(self, mass_range: Sequence[float], z_max: float) -> None:
+        masses = np.geomspace(*mass_range, _MASS_CURVE_NODES)
+        self._add_curve("mass_spectrum", "mass", masses, self.population.required_mass().pdf(masses))
+        z = np.linspace(0, min(z_max, self.population.z_range[1]), _RATE_CURVE_NODES)
+        self._add_curve("rate_evolution", "z", z, self.population.rate(z))
+
+    def terms(self, model: pm.Model) -> Tensor:
+        """The pointwise log-likelihood as a function of the model's random variables."""
+        return pm.logp(model[self.name], np.zeros(len(self.events)))
+
+    def starting_problem(self, model: pm.Model, point: dict[str, Array]) -> str | None:
+        """Why the likelihood is zero at `point`, if it is."""
+        outputs = model.replace_rvs_by_values([self.terms(model)])
+        terms = interpret(model.value_vars, outputs)(*(point[v.name] for v in model.value_vars))[0]
+        lost = [name for name, term in zip(self.events, terms, strict=True) if term == -np.inf]
+        if not lost:
+            return None
+        return (
+            f"{self.name!r}: no weight at the starting point for {list_names(lost)}. "
+            "The population has no mergers where their data lie: check the mass range, z_range "
+            "and the units, or start elsewhere with `initval=` on the variables."
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}: {len(self.events)} events>"
+
+
+def sirens_in(model: pm.Model) -> list[Siren]:
+    """The siren likelihoods of a model."""
+    return [rv.owner.op.siren for rv in model.root.observed_RVs if hasattr(rv.owner.op, "siren")]
+
+
+def require_type(label: str, value: Any, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{label} must be of type {kind.__name__}, got {type(value).__name__}.")
+
+
+def list_names(names: Sequence[str], most: int = 10) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _placeholder(terms: Tensor, size: Tensor) -> Tensor:
+    return pm.Normal.dist(np.nan, size=size)

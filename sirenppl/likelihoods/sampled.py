@@ -1,0 +1,107 @@
+"""Z_i and beta as Monte Carlo sums over posterior samples and found injections."""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+
+from sirenppl.cosmology import Cosmology
+from sirenppl.data.columns import Array, Columns
+from sirenppl.data.events import Events
+from sirenppl.data.injections import Injections
+from sirenppl.likelihoods.coverage import Coverage
+from sirenppl.likelihoods.points import PointSet, distance_grid, lay_out
+from sirenppl.likelihoods.weighted_sums import Factors
+from sirenppl.numerics.parameters import Tensor
+from sirenppl.population import Population
+
+INJECTIONS_PER_EVENT = 4
+"""The least effective injections per event (Farr 2019, arXiv:1904.10879)."""
+_WALL_FOOT = 1.1
+_WALL_STEEPNESS = 20
+_MOST_LOST = 0.95
+
+
+class SampledSums:
+    """The sums over samples and injections, as tensors, with what is needed to judge them.
+
+    Attributes
+    ----------
+    samples, injections, squares
+        The points of the events, of the selection, and of the selection's variance.
+    lost
+        The share of each event's samples outside the injections' coverage.
+    wall_foot
+        The number of effective injections below which the wall is felt.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cosmology: Cosmology,
+        population: Population,
+        events: Events,
+        injections: Injections,
+    ) -> None:
+        if events.has_secondary != injections.has_secondary:
+            raise ValueError("Give 'mass_2' for both the events and the injections, or neither.")
+        primary, secondary = population.mass_tables(both=events.has_secondary)
+        self.total, self.years = injections.total, injections.years
+        self.wall_foot = _WALL_FOOT * INJECTIONS_PER_EVENT * len(events)
+        self.coverage = Coverage(injections.table)
+        tables = list(events.values())
+        covered = [self.coverage.contains(table) for table in tables]
+        self.sample_counts = np.array([len(rows) for rows in covered])
+        self.lost = 1 - np.array([rows.mean() for rows in covered])
+        self._refuse_uncovered(list(events))
+
+        log_distance = distance_grid([*tables, injections.table])
+        keep = [rows & _paired(table, population) for table, rows in zip(tables, covered, strict=True)]
+        points, log_scale = lay_out(tables, keep, log_distance)
+        self.samples = PointSet(f"{name}_samples", points, len(events), influence=1.0)
+        keep = [_paired(injections.table, population)]
+        points, (selection_scale,) = lay_out([injections.table], keep, log_distance)
+        self.injections = PointSet(f"{name}_injections", points, 1, influence=len(events))
+        self.squares = self.injections.squared(f"{name}_squares")
+        self.log_selection_scale = selection_scale - np.log(self.total)
+
+        shift, density, is_valid = population.distance_tables(cosmology, log_distance)
+        axes = pt.stack([primary.origin, primary.step, secondary.origin, secondary.step])
+        factors = Factors(shift, density, primary.values, secondary.values, axes)
+        self.is_valid = is_valid & pt.all(density >= 0) & pt.all(primary.values >= 0)
+        self.is_valid &= primary.step > 0
+        log_scale -= np.log(self.sample_counts)
+        self.log_evidence = pt.log(self.samples.sums(factors)) + log_scale
+        found, square = self.injections.sums(factors)[0], self.squares.sums(factors.squared())[0]
+        self.log_selection = pt.log(found) + self.log_selection_scale
+        self.selection_variance = relative_variance(found, square, self.total)
+
+    @property
+    def point_sets(self) -> tuple[PointSet, ...]:
+        return self.samples, self.injections, self.squares
+
+    def wall(self) -> Tensor:
+        """A log-probability that is zero with enough effective injections, then falls steeply."""
+        shortfall = pt.log(pt.maximum(self.wall_foot * self.selection_variance, 1.0))
+        return pt.where(shortfall < np.inf, -((_WALL_STEEPNESS * shortfall) ** 2), -np.inf)
+
+    def _refuse_uncovered(self, names: list[str]) -> None:
+        uncovered = np.flatnonzero(self.lost > _MOST_LOST)
+        if uncovered.size:
+            lightest, heaviest = self.coverage.source_range
+            shares = ", ".join(f"{names[k]} ({self.lost[k]:.0%})" for k in uncovered)
+            raise ValueError(
+                f"Nearly all samples of {shares} lie outside the masses that the found injections "
+                f"reach ({lightest:.3g} to {heaviest:.3g} solar masses in the source frame). "
+                "Use injections that cover these events, or leave the events out."
+            )
+
+
+def relative_variance(total: Any, sum_of_squares: Any, count: Any) -> Any:
+    """The Monte Carlo variance of ln(total), where `count` draws gave the weights."""
+    return sum_of_squares / total**2 - 1 / count
+
+
+def _paired(table: Columns, population: Population) -> Array:
+    """The rows whose mass ratio the population allows."""
+    return table.get("mass_2", table["mass_1"]) > population.lowest_ratio * table["mass_1"]

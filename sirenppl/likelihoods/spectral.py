@@ -1,0 +1,44 @@
+"""Redshifts from features of the mass distribution."""
+
+import pymc as pm
+
+from sirenppl.cosmology import Cosmology
+from sirenppl.data.events import Events
+from sirenppl.data.injections import Injections
+from sirenppl.likelihoods.core import Siren, require_type
+from sirenppl.likelihoods.sampled import SampledSums
+from sirenppl.population import Population
+
+
+class SpectralSiren(Siren):
+    """The likelihood of posterior samples under a population that fills comoving volume.
+
+    It adds to the model the observed variable `name`, with one term per event; the potential
+    `<name>_wall`, which keeps a sampler away from too few effective injections; and the curves
+    `<name>_mass_spectrum` and `<name>_rate_evolution`.
+
+    Parameters
+    ----------
+    selection
+        Injections that were found with the same threshold as the events.
+    observed
+        The events. Samples outside the masses that the injections reach do not count.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cosmology: Cosmology,
+        population: Population,
+        *,
+        selection: Injections,
+        observed: Events,
+    ) -> None:
+        require_type("selection", selection, Injections)
+        events = observed if isinstance(observed, Events) else Events(observed)
+        super().__init__(name, cosmology, population, events)
+        self.sums = sums = SampledSums(self.name, cosmology, population, events, selection)
+        self._observe(sums.log_evidence, sums.log_selection, sums.is_valid)
+        pm.Potential(f"{name}_wall", sums.wall())
+        lightest, heaviest = sums.coverage.source_range
+        self._add_population_curves((lightest, heaviest), sums.coverage.z_max)

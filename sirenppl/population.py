@@ -1,0 +1,105 @@
+"""A population of mergers, composed of a mass model, a pairing and a rate."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+
+from sirenppl import pairing as pairings
+from sirenppl import rate as rates
+from sirenppl.cosmology import Cosmology
+from sirenppl.data.columns import Array
+from sirenppl.mass import MassModel
+from sirenppl.numerics.parameters import Tensor, tensor
+from sirenppl.numerics.tables import Table, share_below
+
+
+class DistanceTables(NamedTuple):
+    """The population on a uniform grid in the logarithm of the wave's distance D."""
+
+    shift: Tensor
+    """ln of a detector-frame mass over its source-frame mass."""
+    density: Tensor
+    """Mergers per detector-frame time and ln D, over D**3 and the rate at z = 0."""
+    is_valid: Tensor
+
+
+class Population:
+    """Mergers that are spread evenly through comoving volume.
+
+    Parameters
+    ----------
+    mass
+        A model from `sp.mass`. Selection by injections needs one.
+    pairing
+        A model from `sp.pairing`. By default the mass ratio is uniform.
+    rate
+        A model from `sp.rate`. By default the rate is constant.
+    z_range
+        There are no mergers outside it.
+    """
+
+    def __init__(
+        self,
+        mass: MassModel | None = None,
+        pairing: pairings.Pairing | None = None,
+        rate: rates.RateModel | None = None,
+        z_range: tuple[float, float] = (0, 10),
+    ) -> None:
+        for name, part, kind in (
+            ("mass", mass, MassModel),
+            ("pairing", pairing, pairings.Pairing),
+            ("rate", rate, rates.RateModel),
+        ):
+            if part is not None and not isinstance(part, kind):
+                hint = "" if name == "pairing" else f" Wrap a function in sp.{name}.Custom."
+                raise TypeError(f"{name} must be a model from sp.{name}, got {part!r}.{hint}")
+        if pairing is not None and mass is None:
+            raise ValueError("A pairing needs a mass model.")
+        self.mass = mass
+        self.has_pairing = pairing is not None
+        self.pairing = pairing or pairings.PowerLaw(0.0, tapered=False)
+        self.rate = rate or rates.PowerLaw(0.0)
+        self.z_range = (float(z_range[0]), min(float(z_range[1]), self.rate.z_max))
+        if not 0 <= self.z_range[0] < self.z_range[1] < math.inf:
+            raise ValueError(f"z_range must rise from 0 or more to a finite end, got {z_range}.")
+
+    def required_mass(self) -> MassModel:
+        if self.mass is None:
+            raise ValueError("This needs a mass model: give Population(mass=...).")
+        return self.mass
+
+    def mass_pdf(self, m1: Any, m2: Any) -> Tensor:
+        """The joint density of the source-frame masses, as the likelihood sees it."""
+        m1, m2 = tensor(m1, "m1", "solMass"), tensor(m2, "m2", "solMass")
+        primary, secondary = self.mass_tables(both=True)
+        allowed = (m2 <= m1) & (m2 > self.lowest_ratio * m1)
+        density = primary.at(pt.log(m1)) * secondary.at(pt.log(m2)) / (m1 * m2)
+        return pt.where(allowed, density, 0.0)
+
+    @property
+    def lowest_ratio(self) -> float:
+        """No binary has m2 / m1 at or below this."""
+        return self.pairing.lowest_ratio(self.required_mass())
+
+    def mass_tables(self, both: bool) -> tuple[Table, Table]:
+        """Factors of the density in (ln m1, ln m2). For m1 alone the second is 1 for any mass."""
+        mass = self.required_mass()
+        if both:
+            return self.pairing.factors(mass)
+        if self.has_pairing:
+            raise ValueError("The data have no 'mass_2', so the population takes no pairing.")
+        return mass.cells.table(mass.cell_density()), Table(pt.ones(2), -1e3, 2e3)
+
+    def distance_tables(self, cosmology: Cosmology, log_distance: Array) -> DistanceTables:
+        """The population at evenly spaced values of ln(D / Mpc), over the whole sky."""
+        z_min, z_max = self.z_range
+        nodes, step = pt.constant(log_distance), log_distance[1] - log_distance[0]
+        ladder = cosmology.ladder(z_max)
+        z, volume = ladder.shells(nodes)
+        inside = share_below(ladder.log_distance(z_max), nodes, step)
+        if z_min > 0:
+            inside -= share_below(ladder.log_distance(z_min), nodes, step)
+        density = 4 * np.pi * volume * self.rate.unbounded(z) / (1 + z) * inside
+        return DistanceTables(pt.log1p(z), density, ladder.is_valid)
