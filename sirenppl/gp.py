@@ -19,9 +19,9 @@ from sirenppl.numerics.tables import interpolate
 # (Riutort-Mayol et al. 2023, arXiv:2004.11408).
 _KERNELS = {"matern52": (2.5, 2.65), "matern32": (1.5, 3.42), "expquad": (math.inf, 1.75)}
 _BOX_OVER_DOMAIN = 1.5
-_UNRESOLVED_PRIOR_SHARE = 0.025
+_UNRESOLVED_PRIOR_SHARE = 0.0025
 _TAIL = 0.05
-_NODES_PER_BASIS_FUNCTION = 8
+_NODES_PER_BASIS_FUNCTION = 6
 MAX_BASIS = 1000
 
 
@@ -61,6 +61,7 @@ class GaussianProcess:
         elif basis is None:
             shortest = _shortest_likely(length_scale, name)
         self.length_scale = hyperparameter(f"{name}_length_scale", length_scale, positive=True)
+        self.fixed_length_scale = fixed_value(self.length_scale)
         if amplitude is None:
             amplitude = pm.Exponential.dist(-math.log(_TAIL) / large)
         self.amplitude = hyperparameter(f"{name}_amplitude", amplitude, positive=True)
@@ -105,7 +106,7 @@ def hyperparameter(name: str, value: Parameter, positive: bool = False) -> Tenso
 def _shortest_likely(length_scale: Parameter, name: str) -> float:
     prior = parameter(length_scale, f"{name}_length_scale", positive=True)
     try:
-        draws = pm.draw(prior, 2000, random_seed=0, mode="FAST_COMPILE")
+        draws = pm.draw(prior, 4000, random_seed=0, mode="FAST_COMPILE")
     except NotImplementedError as error:
         raise ValueError(f"HSGP({name!r}) needs `basis` with an improper prior.") from error
     if draws.min() <= 0:

@@ -221,9 +221,9 @@ class HSGP(MassModel):
         A minimum mass for both components, and the width of the taper above it.
     length_scale, amplitude, slope
         Each is a number, a variable or a `.dist()`. By default the length scale (in ln m) has a
-        5% chance to be below 0.2, the amplitude 5% to be above 5, and the slope is Normal(2, 3).
+        5% chance to be below 0.45, the amplitude 5% to be above 3, and the slope is Normal(2, 3).
     basis
-        The number of basis functions. By default it resolves 97.5% of the length scale's prior.
+        The number of basis functions. By default it resolves 99.75% of the length scale's prior.
     """
 
     def __init__(
@@ -251,7 +251,7 @@ class HSGP(MassModel):
             raise ValueError("delta_m is the width of the taper above m_min, so give m_min too.")
         domain = (math.log(first), math.log(last))
         self.process = process = GaussianProcess(
-            name, domain, kernel, length_scale, amplitude, basis, short=0.2, large=5.0
+            name, domain, kernel, length_scale, amplitude, basis, short=0.45, large=3.0
         )
         slope = hyperparameter(f"{name}_slope", pm.Normal.dist(2, 3) if slope is None else slope)
 

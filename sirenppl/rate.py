@@ -70,7 +70,7 @@ class HSGP(RateModel):
     """`ln rate = slope * x + GP(x)` in `x = ln(1 + z)`, with no mergers beyond `z_max`.
 
     The options are those of `mass.HSGP`. By default the length scale has a 5% chance to be below
-    0.2, the amplitude 5% to be above 2, and the slope is Normal(2, 3).
+    0.45, the amplitude 5% to be above 2, and the slope is Normal(2, 3).
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class HSGP(RateModel):
             raise ValueError(f"z_max must be a positive number, got {z_max}.")
         domain = (0.0, math.log1p(z_max))
         self.process = process = GaussianProcess(
-            name, domain, kernel, length_scale, amplitude, basis, short=0.2, large=2.0
+            name, domain, kernel, length_scale, amplitude, basis, short=0.45, large=2.0
         )
         slope = hyperparameter(f"{name}_slope", pm.Normal.dist(2, 3) if slope is None else slope)
         super().__init__(lambda z: pt.exp(slope * pt.log1p(z) + process(pt.log1p(z))), z_max)

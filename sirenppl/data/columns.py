@@ -101,7 +101,9 @@ def _refuse_lookalikes(present: list[Any], columns: Columns, owner: str) -> None
                 f"{owner}: rows cannot carry a weight of their own. "
                 f"Divide 'prior' by the column {label!r}, then remove that column."
             )
-        if "mass_2" not in columns and (name.startswith(("mass2", "m2", "massratio")) or name == "q"):
+        if "mass_2" not in columns and (
+            name.startswith(("mass2", "m2", "massratio")) or name == "q"
+        ):
             raise ValueError(
                 f"{owner}: there is a column {label!r} but no 'mass_2'. Give the detector-frame "
                 f"'mass_2', or remove {label!r} if the data are in the primary mass alone."

@@ -4,41 +4,33 @@ The sums are linear in the population's density, and a posterior explores few di
 docs/sampling.md describes the method.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from sirenppl.data.columns import Array
+from sirenppl.inference.blocks import Block, blocks_of, by_source_mass
 from sirenppl.inference.progress import Phase
 from sirenppl.inference.recombination import recombine
-from sirenppl.likelihoods.kernels import DISTANCE, PRIMARY, WEIGHT
+from sirenppl.likelihoods.kernels import WEIGHT
 from sirenppl.likelihoods.points import PointSet
 from sirenppl.likelihoods.weighted_sums import Factors
 
-BLOCK = 4096
 _HELD_OUT_SHARE = 0.2
-_FEWEST_MODES = 8
+# With fewer points than this, a flexible model finds spikes that fit the subset itself.
+_FEWEST_MODES = 32
 _UNIFORM_SHARE = 0.3
+_THINNED_PER_EVENT, _THINNED_PER_SET = 32, 6000
 
 
-class _Block(NamedTuple):
-    points: Array
-    factors: Factors
-    totals: Array | None
-    """The whole segment's sum at each draw, unless the block is the whole segment."""
-    variance: float
-    """What the block may add to the variance of the error in ln(sum)."""
-
-
-def thin(points: PointSet, factors: Factors, count: int, rng: np.random.Generator) -> Array:
-    """About `count` random points of each segment, weighted so that its sum is unbiased.
+def thin(points: PointSet, factors: Factors, rng: np.random.Generator) -> Array:
+    """A random subset, weighted so that each segment's sum is unbiased.
 
     Points that weigh more under `factors`, which has one row, are likelier to be drawn.
     """
+    count = max(_THINNED_PER_EVENT * abs(points.influence), _THINNED_PER_SET / points.segments)
     subsets = []
     for segment in points.by_segment():
         if len(segment) > count:
-            segment = _by_source_mass(segment, factors)
+            segment = by_source_mass(segment, factors)
             weights = factors.weights(segment)[0]
             chance = weights / max(weights.sum(), 1e-300) + _UNIFORM_SHARE / len(segment)
             expected = count * chance / chance.sum()
@@ -54,41 +46,18 @@ def compress(factors: dict[PointSet, Factors], error: float, phase: Phase) -> di
 
     The last fifth of the draws is held out to judge how many points each block needs.
     """
-    blocks = {points: _blocks(points, tables, error) for points, tables in factors.items()}
-    subsets = iter(phase.map(_compress_block, [b for group in blocks.values() for b in group]))
-    return {points: np.concatenate([next(subsets) for _ in blocks[points]]) for points in blocks}
 
+    def compress_block(job: tuple[PointSet, Block]) -> Array:
+        points, block = job
+        block = block._replace(points=by_source_mass(block.points, block.factors))
+        variance = (error / points.influence) ** 2 / points.segments / block.parts
+        return _reduce(block.points, block.shares()[0].astype(np.float32), variance)
 
-def split(points: Array) -> list[Array]:
-    """Equal blocks, each small enough to weigh at a few hundred draws at once."""
-    return np.array_split(points, max(-(-len(points) // BLOCK), 1))
-
-
-def _blocks(points: PointSet, factors: Factors, error: float) -> list[_Block]:
-    variance = (error / points.influence) ** 2 / points.segments
-    blocks = []
-    for index, segment in enumerate(points.by_segment()):
-        if len(segment) <= BLOCK:
-            blocks.append(_Block(segment, factors, None, variance))
-        else:
-            totals = factors.sums(segment, index + 1)[:, index]
-            parts = split(_by_source_mass(segment, factors))
-            blocks += [_Block(part, factors, totals, variance / len(parts)) for part in parts]
-    return blocks
-
-
-def _by_source_mass(points: Array, factors: Factors) -> Array:
-    """Neighbours in source-frame mass respond alike to the population."""
-    shift = factors.shift[0][points[:, DISTANCE].astype(int)]
-    return points[np.argsort(points[:, PRIMARY] - shift, kind="stable")]
-
-
-def _compress_block(block: _Block) -> Array:
-    points = _by_source_mass(block.points, block.factors)
-    shares = block.factors.weights(points)
-    totals = shares.sum(axis=1) if block.totals is None else block.totals
-    shares /= np.where(totals > 0, totals, np.inf)[:, None]
-    return _reduce(points, shares.astype(np.float32), block.variance)
+    jobs = [(points, block) for points in factors for block in blocks_of(points, factors[points])]
+    subsets: dict[PointSet, list[Array]] = {points: [] for points in factors}
+    for (points, _), subset in zip(jobs, phase.map(compress_block, jobs), strict=True):
+        subsets[points].append(subset)
+    return {points: np.concatenate(parts) for points, parts in subsets.items()}
 
 
 def _reduce(points: Array, shares: Array, variance: float) -> Array:

@@ -17,15 +17,33 @@ from sirenppl.likelihoods.points import PointSet
 
 type Subsets = Mapping[PointSet, Array]
 
+_RIDGE = 1e-4
+
 
 class Chains(NamedTuple):
     positions: Array
     """(chain, draw, coordinate)."""
+    gradients: Array
     stats: xr.Dataset
 
     @property
     def rows(self) -> Array:
-        return self.positions.reshape(-1, self.positions.shape[-1])
+        """All positions, in order of draw."""
+        return np.concatenate(self.positions.swapaxes(0, 1))
+
+    def scale(self) -> Array:
+        """A matrix that maps a standard normal to roughly this posterior's shape.
+
+        The covariance is the geometric mean of the draws' covariance and of the inverse of the
+        gradients', which needs far fewer draws than either does alone.
+        """
+        x, g = (np.concatenate(a) - a.mean(axis=(0, 1)) for a in (self.positions, self.gradients))
+        width = np.sqrt((x.std(axis=0) + 1e-12) / (g.std(axis=0) + 1e-12))
+        ridge = _RIDGE * np.eye(len(width))
+        spread, pull = (a.T @ a / len(a) + ridge for a in (x / width, g * width))
+        root, inverse_root = _power(pull, 0.5), _power(pull, -0.5)
+        covariance = inverse_root @ _power(root @ spread @ root, 0.5) @ inverse_root
+        return width[:, None] * _power(covariance, 0.5)
 
 
 class Nuts:
@@ -33,9 +51,12 @@ class Nuts:
         import nutpie  # Slow to import, and only sampling needs it.
 
         self._sample, self._cores = nutpie.sample, cores
+        size = len(posterior.start)
+        scale = pytensor.shared(np.eye(size), "sirenppl_scale")
+        power = pytensor.shared(np.ones(1), "sirenppl_power")
         with pm.Model(model=None) as flat:
-            position = pm.Flat("position", shape=posterior.start.shape)
-            pm.Potential("density", posterior.log_density(position))
+            position = scale @ pm.Flat("white", shape=size)
+            pm.Potential("density", posterior.log_density(position, power[0]))
         # nutpie copies the points that it finds into the compiled code, so it gets few. The
         # interpreted mode spares it from compiling its helpers.
         few = {points: points.points[:1] for points in posterior.point_sets}
@@ -46,31 +67,49 @@ class Nuts:
         self,
         subsets: Subsets,
         starts: Array,
-        jitter: float,
+        scale: Array,
         phase: Phase,
         rng: np.random.Generator,
+        *,
+        jitter: float = 0.0,
+        power: float = 1.0,
         **settings: Any,
     ) -> Chains:
-        """Sample, with each chain starting within `jitter` of a random row of `starts`."""
+        """Sample, with each chain starting within `jitter` of a random row of `starts`.
+
+        The sampler works in the coordinates that `scale` maps to positions. `power` tempers the
+        siren likelihoods, and `settings` go to nutpie.
+        """
+        inverse = np.linalg.inv(scale)
 
         def start(seed: int) -> Array:
             own = np.random.default_rng(seed)
-            return own.choice(starts) + jitter * own.uniform(-1, 1, starts.shape[1]) * own.random()
+            offset = jitter * own.random() * own.uniform(-1, 1, len(scale))
+            return inverse @ (own.choice(starts) + offset)
 
         def report(chains: list[Any]) -> None:
             phase.update(sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
 
-        compiled = self._compiled.with_data(**{s.name: points for s, points in subsets.items()})
+        data = {points.name: subset for points, subset in subsets.items()}
+        compiled = self._compiled.with_data(sirenppl_scale=scale, sirenppl_power=[power], **data)
         trace = self._sample(
             dataclasses.replace(compiled, initial_point_func=start),
-            **({"adaptation": "low_rank"} | settings),
+            **settings,
+            store_gradient=True,
             cores=self._cores,
             seed=int(rng.integers(2**63)),
             save_warmup=False,
             progress_bar=False,
             progress_callback=report,
         )
-        return Chains(trace.posterior["position"].values, trace.sample_stats.to_dataset())
+        stats = trace.sample_stats.to_dataset()
+        positions = trace.posterior["white"].values @ scale.T
+        return Chains(positions, stats["gradient"].values @ inverse, stats)
+
+
+def _power(symmetric: Array, exponent: float) -> Array:
+    values, vectors = np.linalg.eigh(symmetric)
+    return vectors * np.maximum(values, 1e-14 * values[-1]) ** exponent @ vectors.T
 
 
 @contextmanager

@@ -8,13 +8,15 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
-from pytensor.graph import graph_replace
+from pytensor.graph import graph_replace, vectorize_graph
 
 from sirenppl.data.columns import Array
 from sirenppl.likelihoods.core import sirens_in
 from sirenppl.likelihoods.points import PointSet
 from sirenppl.likelihoods.weighted_sums import Factors
 from sirenppl.numerics.parameters import Tensor, interpret
+
+_BATCH = 128
 
 
 class Posterior:
@@ -40,24 +42,39 @@ class Posterior:
             if problem := siren.starting_problem(model, point):
                 raise ValueError(problem)
 
-    def log_density(self, position: Tensor) -> Tensor:
-        """The model's log-probability.
+    def log_density(self, position: Tensor, power: Tensor) -> Tensor:
+        """The model's log-probability, with the siren likelihoods raised to `power`.
 
         `model.logp` would copy the likelihoods' tables once for the terms and once for the walls,
         and the copies would be compiled and run twice.
         """
         model = self.model
-        shared = [*self.terms.values(), *model.potentials]
+        shared = [*(power * terms.sum() for terms in self.terms.values()), *model.potentials]
         rest = [rv for rv in model.basic_RVs if rv.name not in self.terms]
         parts = [model.logp(rest), *map(pt.sum, model.replace_rvs_by_values(shared))]
         return self._of_position([pt.add(*parts)], position)[0]
 
     def function(self, tensors: Sequence[Tensor]) -> Callable[[Array], list[Array]]:
         """A function from positions to each tensor's values, with one row per position."""
-        position = pt.vector(dtype="float64")
+        position, batch = pt.vector(dtype="float64"), pt.matrix(dtype="float64")
         graphs = self._of_position(self.model.replace_rvs_by_values(tensors), position)
-        at_one = interpret([position], graphs)
-        return lambda rows: [np.array(values) for values in zip(*map(at_one, rows), strict=True)]
+        at_batch = interpret([batch], vectorize_graph(graphs, {position: batch}))
+
+        def evaluate(rows: Array) -> list[Array]:
+            parts: list[list[Array]] = [[] for _ in graphs]
+            for chunk in np.array_split(rows, -(-len(rows) // _BATCH)):
+                for part, graph, values in zip(parts, graphs, at_batch(chunk), strict=True):
+                    shape = values.shape[values.ndim - graph.ndim :]
+                    part.append(np.broadcast_to(values, (len(chunk), *shape)))
+            return [np.ascontiguousarray(np.concatenate(part)) for part in parts]
+
+        return evaluate
+
+    def pointwise(self) -> dict[str, Tensor]:
+        """The log-likelihood of each observed variable, sirens or not."""
+        values = self.model.rvs_to_values
+        others = [rv for rv in self.model.observed_RVs if rv.name not in self.terms]
+        return self.terms | {rv.name: pm.logp(rv, values[rv]) for rv in others}
 
     def sums(self, points: PointSet) -> Tensor:
         return points.sums_in([*self.terms.values(), *self.model.potentials])

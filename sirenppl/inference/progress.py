@@ -36,8 +36,13 @@ class Phases:
     def __call__(self, title: str) -> Iterator[Phase]:
         began = perf_counter()
         columns = ("{task.description:<12}", BarColumn(), TimeElapsedColumn())
-        with Progress(*columns, console=Console(stderr=True, quiet=not self.visible),
-                      auto_refresh=self.visible, redirect_stdout=False, redirect_stderr=False) as bar:
+        with Progress(
+            *columns,
+            console=Console(stderr=True, quiet=not self.visible),
+            auto_refresh=self.visible,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as bar:
             task = bar.add_task(title, total=None)
             yield Phase(self.cores, lambda share: bar.update(task, total=1.0001, completed=share))
             bar.update(task, total=1, completed=1)

@@ -1,10 +1,12 @@
 """What every siren likelihood shares: one observed variable with a term for each event."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 
 from sirenppl.cosmology import Cosmology
@@ -73,7 +75,9 @@ class Siren:
 
     def _add_population_curves(self, mass_range: Sequence[float], z_max: float) -> None:
         masses = np.geomspace(*mass_range, _MASS_CURVE_NODES)
-        self._add_curve("mass_spectrum", "mass", masses, self.population.required_mass().pdf(masses))
+        self._add_curve(
+            "mass_spectrum", "mass", masses, self.population.required_mass().pdf(masses)
+        )
         z = np.linspace(0, min(z_max, self.population.z_range[1]), _RATE_CURVE_NODES)
         self._add_curve("rate_evolution", "z", z, self.population.rate(z))
 
@@ -93,6 +97,14 @@ class Siren:
             "The population has no mergers where their data lie: check the mass range, z_range "
             "and the units, or start elsewhere with `initval=` on the variables."
         )
+
+    def _warn_of_starting_problem(self) -> None:
+        """`pm.sample` would fail without naming the event. It is no error: the start may change."""
+        model = active_model(self.name).root
+        with pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
+            point = model.initial_point(random_seed=0)
+        if problem := self.starting_problem(model, point):
+            warnings.warn(problem, stacklevel=3)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {len(self.events)} events>"

@@ -31,6 +31,8 @@ class SampledSums:
         The points of the events, of the selection, and of the selection's variance.
     lost
         The share of each event's samples outside the injections' coverage.
+    mass_range
+        Source-frame masses that hold the events with room to spare, for curves.
     wall_foot
         The number of effective injections below which the wall is felt.
     """
@@ -54,14 +56,17 @@ class SampledSums:
         self.sample_counts = np.array([len(rows) for rows in covered])
         self.lost = 1 - np.array([rows.mean() for rows in covered])
         self._refuse_uncovered(list(events))
+        self.mass_range = _mass_range(tables, self.coverage)
 
         log_distance = distance_grid([*tables, injections.table])
-        keep = [rows & _paired(table, population) for table, rows in zip(tables, covered, strict=True)]
+        keep = [
+            rows & _paired(table, population) for table, rows in zip(tables, covered, strict=True)
+        ]
         points, log_scale = lay_out(tables, keep, log_distance)
         self.samples = PointSet(f"{name}_samples", points, len(events), influence=1.0)
         keep = [_paired(injections.table, population)]
         points, (selection_scale,) = lay_out([injections.table], keep, log_distance)
-        self.injections = PointSet(f"{name}_injections", points, 1, influence=len(events))
+        self.injections = PointSet(f"{name}_injections", points, 1, influence=-len(events))
         self.squares = self.injections.squared(f"{name}_squares")
         self.log_selection_scale = selection_scale - np.log(self.total)
 
@@ -100,6 +105,16 @@ class SampledSums:
 def relative_variance(total: Any, sum_of_squares: Any, count: Any) -> Any:
     """The Monte Carlo variance of ln(total), where `count` draws gave the weights."""
     return sum_of_squares / total**2 - 1 / count
+
+
+def _mass_range(tables: list[Columns], coverage: Coverage) -> tuple[float, float]:
+    typical = [
+        np.median(table[name]) / (1 + coverage.redshift(np.median(table["luminosity_distance"])))
+        for table in tables
+        for name in ("mass_1", "mass_2")
+        if name in table
+    ]
+    return min(typical) / 2.5, max(typical) * 2
 
 
 def _paired(table: Columns, population: Population) -> Array:

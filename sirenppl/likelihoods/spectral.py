@@ -40,5 +40,5 @@ class SpectralSiren(Siren):
         self.sums = sums = SampledSums(self.name, cosmology, population, events, selection)
         self._observe(sums.log_evidence, sums.log_selection, sums.is_valid)
         pm.Potential(f"{name}_wall", sums.wall())
-        lightest, heaviest = sums.coverage.source_range
-        self._add_population_curves((lightest, heaviest), sums.coverage.z_max)
+        self._add_population_curves(sums.mass_range, sums.coverage.z_max)
+        self._warn_of_starting_problem()

@@ -20,7 +20,9 @@ def read_noise_curve(path: PathLike) -> tuple[Array, Array]:
     """
     with blamed_on(path):
         rows = []
-        for number, line in enumerate(Path(path).expanduser().read_text("utf-8-sig").split("\n"), 1):
+        for number, line in enumerate(
+            Path(path).expanduser().read_text("utf-8-sig").split("\n"), 1
+        ):
             fields = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
             if not fields or not (rows or _NUMBER_START.match(line)):
                 continue
@@ -36,7 +38,9 @@ def read_noise_curve(path: PathLike) -> tuple[Array, Array]:
             raise ValueError("a noise curve needs at least two rows of numbers.")
         frequencies, amplitudes = np.array(sorted(rows)).T
         for name, values in (("frequency", frequencies), ("amplitude", amplitudes)):
-            require((values > 0) & (values < np.inf), values, f"the {name} is not a positive number")
+            require(
+                (values > 0) & (values < np.inf), values, f"the {name} is not a positive number"
+            )
         if not _SMALLEST_AMPLITUDE < amplitudes.min() < 1e-15:
             raise ValueError(
                 f"the smallest value is {amplitudes.min():.3g}. The second column must be strain "

@@ -76,7 +76,9 @@ class Detector:
         truth = [found["orientation"][row], np.log(m1 * _chirp_over_m1(m2 / m1)), np.log(m2 / m1)]
         snr = found["snr"][row]
         orientation, log_chirp_mass, log_ratio = rng.normal(truth, self._errors_at(snr))
-        return Measurement(snr, orientation, log_chirp_mass, log_ratio if "mass_2" in found else None)
+        return Measurement(
+            snr, orientation, log_chirp_mass, log_ratio if "mass_2" in found else None
+        )
 
     def posterior(self, data: Measurement, count: int, rng: np.random.Generator) -> Columns:
         """Independent posterior samples, with the `prior` that they were drawn under.

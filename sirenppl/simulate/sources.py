@@ -34,12 +34,15 @@ class Sources:
         per_z = 4 * np.pi * cosmology.differential_comoving_volume(z) * population.rate(z) / (1 + z)
         tensors = [per_z, cosmology.gw_distance(z)]
         for table in population.mass_tables(both_masses):
-            log_m = table.origin + table.step * (table.values.shape[0] - 1) * np.linspace(0, 1, _NODES)
+            log_m = table.origin + table.step * (table.values.shape[0] - 1) * np.linspace(
+                0, 1, _NODES
+            )
             tensors += [log_m, table.at(log_m)]
         values = evaluate_fixed(tensors, "A simulation")
-        if not all(np.isfinite(value).all() for value in values) or min(
-            values[k].min() for k in (0, 3, 5)
-        ) < 0:
+        if (
+            not all(np.isfinite(value).all() for value in values)
+            or min(values[k].min() for k in (0, 3, 5)) < 0
+        ):
             raise ValueError("The population or the cosmology is undefined at these parameters.")
         self._per_z, self._distance, self._log_m1, self._primary, self._log_m2, secondary = values
         self.volume = np.trapezoid(self._per_z, self._z) / 1e9
@@ -60,7 +63,9 @@ class Sources:
             "z": z,
         }
         if self.both_masses:
-            log_m2 = np.interp(rng.uniform(*self._secondary_range(log_m1)), self._below, self._log_m2)
+            log_m2 = np.interp(
+                rng.uniform(*self._secondary_range(log_m1)), self._below, self._log_m2
+            )
             binaries["mass_2"] = np.exp(np.minimum(log_m2, log_m1)) * (1 + z)
         return binaries
 
@@ -92,5 +97,7 @@ def detect_until(
         binaries = draw(_BATCH, rng) | {"number": drawn + 1 + np.arange(_BATCH)}
         batches.append(detector.detect(binaries, rng))
         found, drawn = found + len(batches[-1]["snr"]), drawn + _BATCH
-    table = {name: np.concatenate([batch[name] for batch in batches])[:count] for name in batches[0]}
+    table = {
+        name: np.concatenate([batch[name] for batch in batches])[:count] for name in batches[0]
+    }
     return table, int(table.pop("number")[-1])

@@ -1,0 +1,129 @@
+"""The stages of a NUTS fit: find the posterior, learn its shape, compress, sample, check."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import arviz as az
+import numpy as np
+
+from sirenppl.data.columns import Array
+from sirenppl.inference import compression
+from sirenppl.inference.monte_carlo import compression_error
+from sirenppl.inference.nuts import Chains, Nuts
+from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.progress import Phases
+
+MAX_COMPRESSION_ERROR = 0.1
+"""The largest standard deviation of the error in ln L that a fit may have."""
+_FEWEST_POINTS_TO_COMPRESS = 12_000
+# The search sees the likelihood as if it had at most this many events. A sharper one would fit
+# the noise of the thinned data, and a broad start makes the first compression valid widely.
+_SEARCH_EVENTS = 100
+_TRAINING_DRAWS = 256
+_PILOT_ERROR, _FINAL_ERROR = 0.15, 0.02
+_PILOT_TOLERANCE = 1.0
+_PILOT_ATTEMPTS = 3
+_WANTED_EFFICIENCY = 0.25
+MAX_THIN = 5
+
+
+@dataclass
+class Fit:
+    """A fit in progress. `chains` are the latest draws, and `subsets` the points in use."""
+
+    posterior: Posterior
+    phases: Phases
+    rng: np.random.Generator
+    compress: bool
+
+    def __post_init__(self) -> None:
+        self.subsets = {points: points.points for points in self.posterior.point_sets}
+        self.compress &= sum(map(len, self.subsets.values())) > _FEWEST_POINTS_TO_COMPRESS
+        with self.phases("compile"):
+            self._nuts = Nuts(self.posterior, self.phases.cores)
+
+    def explore(self) -> None:
+        """Find the posterior and learn its shape, on subsets that hold where the chains went."""
+        self._search()
+        training, error = self.chains.rows, _PILOT_ERROR
+        for _ in range(_PILOT_ATTEMPTS):
+            self.recompress(training, error)
+            origin = self.chains
+            self._run("pilot", origin, chains=2, tune=60, draws=100, maxdepth=6)
+            self._run("pilot", self.chains, chains=4, tune=60, draws=250, maxdepth=6)
+            if self._error_at(spread(self.chains.rows, 24)) < _PILOT_TOLERANCE:
+                break
+            # The chains found a flaw in the subsets. Mend it, and start again from before.
+            training = np.concatenate([spread(self.chains.rows, len(training) // 4), training])
+            rejected, self.chains, error = self.chains, origin, error / 2
+        else:
+            self.chains = rejected
+        self.recompress(self.chains.rows, _FINAL_ERROR)
+
+    def recompress(self, positions: Array, error: float) -> None:
+        if self.compress:
+            with self.phases("compress") as phase:
+                factors = self.posterior.factors(spread(positions, _TRAINING_DRAWS))
+                self.subsets = compression.compress(factors, error, phase)
+
+    def refine(self, earlier: Array, attempt: int) -> None:
+        """Compress again with more points, for the latest draws and the `earlier` ones."""
+        both = [spread(rows, _TRAINING_DRAWS // 2) for rows in (earlier, self.chains.rows)]
+        self.recompress(self.rng.permutation(np.concatenate(both)), _FINAL_ERROR / 2**attempt)
+
+    def needed_thin(self) -> int:
+        """How many transitions per kept draw the slowest direction of the latest chains asks for."""
+        positions = self.chains.positions
+        ess = az.ess(az.from_dict({"posterior": {"x": positions}}))["x"].values
+        efficiency = np.nan_to_num(ess.min(), nan=1.0) / math.prod(positions.shape[:2])
+        return min(math.ceil(_WANTED_EFFICIENCY / efficiency), MAX_THIN)
+
+    def draw(self, **settings: Any) -> None:
+        self._run("sample", self.chains, **({"maxdepth": 8} | settings))
+
+    def _search(self) -> None:
+        start = self.posterior.start[None]
+        events = sum(len(siren.events) for siren in self.posterior.sirens)
+        with self.phases("search") as phase:
+            if self.compress:
+                self.subsets = {
+                    points: compression.thin(points, factors, self.rng)
+                    for points, factors in self.posterior.factors(start).items()
+                }
+            self.chains = self._nuts.run(
+                self.subsets,
+                start,
+                np.eye(start.size),
+                phase,
+                self.rng,
+                jitter=1.0,
+                power=_SEARCH_EVENTS / max(events, _SEARCH_EVENTS),
+                chains=2,
+                tune=150,
+                draws=128,
+                maxdepth=6,
+            )
+
+    def _run(self, title: str, after: Chains, **settings: Any) -> None:
+        with self.phases(title) as phase:
+            self.chains = self._nuts.run(
+                self.subsets, after.rows, after.scale(), phase, self.rng, **settings
+            )
+
+    def _error_at(self, positions: Array) -> float:
+        if not self.compress:
+            return 0.0
+        factors = self.posterior.factors(positions)
+        exact = {
+            points: factors[points].sums(points.points, points.segments)
+            for siren in self.posterior.sirens
+            if siren.sums
+            for points in (siren.sums.samples, siren.sums.injections)
+        }
+        return compression_error(factors, self.subsets, exact)
+
+
+def spread(rows: Array, count: int) -> Array:
+    """At most `count` evenly spaced rows."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]

@@ -1,0 +1,171 @@
+"""Whether a fit can be trusted, from what its result stores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import arviz as az
+import numpy as np
+import xarray as xr
+
+from sirenppl.inference.fit import MAX_COMPRESSION_ERROR
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+MAX_DIVERGENT_SHARE = 0.005
+_MIN_EFFECTIVE_SAMPLES = 10
+_NOTABLE_LOSS = 0.05
+_NOTABLE_MONTE_CARLO_ERROR, _MAX_MONTE_CARLO_ERROR = 0.25, 0.5
+_MAX_EVENTS_AT_EDGE = 0.5
+_MAX_UNRESOLVED_SHARE = 0.25
+
+type Status = Literal["ok", "note", "FAILED"]
+
+
+class Check(NamedTuple):
+    name: str
+    status: Status
+    finding: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The checks of a fit. Print it to read them."""
+
+    checks: tuple[Check, ...]
+
+    @property
+    def failures(self) -> list[str]:
+        """The names of the checks that failed."""
+        return [check.name for check in self.checks if check.status == "FAILED"]
+
+    @property
+    def trusted(self) -> bool:
+        return not self.failures
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{c.status:>6}  {c.finding}" + ("" if c.status == "ok" else f"\n        {c.remedy}")
+            for c in self.checks
+        ]
+        failed = f"This fit has FAILED ({', '.join(self.failures)}): do not use it."
+        return "\n".join([*lines, "This fit can be trusted." if self.trusted else failed])
+
+
+def report(idata: xr.DataTree) -> Report:
+    """Judge a result of `sample`, fresh or read from a file."""
+    if "diagnostics" not in idata.children:
+        raise ValueError("This result has no diagnostics: it did not come from sp.sample.")
+    found = idata["diagnostics"].to_dataset()
+    checks = list(_sampler(idata, found))
+    if "compression_error" in found:
+        checks += _whole_likelihood(idata, found)
+    for label in map(str, found.data_vars):
+        if label.endswith("_wall_foot"):
+            name = label.removesuffix("wall_foot")
+            own = {
+                str(k).removeprefix(name): v for k, v in found.items() if str(k).startswith(name)
+            }
+            checks += [*_sums(name[:-1], own), *_processes(name[:-1], own)]
+    return Report(tuple(checks))
+
+
+def _status(failed: bool = False, notable: bool = False) -> Status:
+    return "FAILED" if failed else "note" if notable else "ok"
+
+
+def _sampler(idata: xr.DataTree, found: xr.Dataset) -> Iterator[Check]:
+    draws = idata["posterior"].to_dataset()[list(found["free_variable"].values)]
+    with np.errstate(all="ignore"):
+        r_hats = {name: v.fillna(np.inf).max().item() for name, v in az.rhat(draws).items()}
+        sizes = {name: v.fillna(0).min().item() for name, v in az.ess(draws).items()}
+    worst, slowest = max(r_hats, key=r_hats.__getitem__), min(sizes, key=sizes.__getitem__)
+    yield Check(
+        "convergence",
+        _status(r_hats[worst] > MAX_R_HAT or sizes[slowest] < MIN_ESS),
+        f"Largest R-hat {r_hats[worst]:.3f} ({worst}); "
+        f"smallest bulk ESS {sizes[slowest]:.0f} ({slowest}).",
+        f"R-hat must be at most {MAX_R_HAT} and ESS at least {MIN_ESS}: take more draws, in two "
+        "or more chains.",
+    )
+    share = found["divergent_share"].item()
+    yield Check(
+        "divergences",
+        _status(share >= MAX_DIVERGENT_SHARE),
+        f"{share:.2%} of the transitions diverged.",
+        "Raise target_accept, or narrow priors that reach absurd values.",
+    )
+
+
+def _whole_likelihood(idata: xr.DataTree, found: xr.Dataset) -> Iterator[Check]:
+    error = found["compression_error"].item()
+    yield Check(
+        "compression",
+        _status(error > MAX_COMPRESSION_ERROR),
+        f"Sampled on {found['points_used'].item():,} of {found['points_given'].item():,} points; "
+        f"the error in ln L scatters by {error:.3f}.",
+        f"It must be at most {MAX_COMPRESSION_ERROR}: sample with compress=False.",
+    )
+    errors = found["monte_carlo_error"].to_series()
+    widths = {name: idata["posterior"][name].std().item() for name in errors.index}
+    if ratios := {name: errors[name] / width for name, width in widths.items() if width > 0}:
+        worst = max(ratios, key=ratios.__getitem__)
+        shown = [name for name in ratios if name in ("H0", worst)]
+        yield Check(
+            "Monte Carlo error",
+            _status(
+                ratios[worst] > _MAX_MONTE_CARLO_ERROR, ratios[worst] > _NOTABLE_MONTE_CARLO_ERROR
+            ),
+            "Finite samples and injections move the mean of "
+            + " and of ".join(f"{n} by {errors[n]:.2g} ({ratios[n]:.2f} sd)" for n in shown)
+            + "; no other moves more.",
+            "Use more injections, or more samples per event.",
+        )
+
+
+def _sums(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
+    fewest, foot = found["fewest_effective_injections"].item(), found["wall_foot"].item()
+    yield Check(
+        "wall",
+        _status(not fewest >= foot),
+        f"{name}: at least {fewest:,.0f} effective injections, and the wall begins at {foot:,.0f}; "
+        f"the variance of ln L is {found['log_likelihood_variance'].item():.2g}.",
+        "The wall, not the data, shaped this posterior: use more injections.",
+    )
+    sizes = found["effective_samples"].to_series()
+    yield Check(
+        "effective samples",
+        _status(notable=sizes.min() < _MIN_EFFECTIVE_SAMPLES),
+        f"{name}: {sizes.idxmin()} has the fewest effective samples, {sizes.min():.0f}.",
+        f"Give more samples for the {np.sum(sizes < _MIN_EFFECTIVE_SAMPLES)} events that have "
+        f"under {_MIN_EFFECTIVE_SAMPLES}.",
+    )
+    lost = found["lost_share"].to_series().sort_values(ascending=False)
+    shown = lost[lost >= min(lost.max(), _NOTABLE_LOSS)].head(5)
+    shares = ", ".join(f"{share:.0%} of {event}" for event, share in shown.items())
+    yield Check(
+        "coverage",
+        _status(notable=lost.max() > _NOTABLE_LOSS),
+        f"{name}: samples outside the injections' masses: {shares if lost.max() else 'none'}.",
+        "They do not count. Injections over a wider range of masses would bring them back.",
+    )
+
+
+def _processes(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
+    for kind in ("mass", "rate"):
+        if (count := found.get(f"events_at_{kind}_edge")) is not None:
+            yield Check(
+                f"{kind} GP edge",
+                _status(count.item() > _MAX_EVENTS_AT_EDGE),
+                f"{name}: {count.item():.2f} events lie at the edges of the {kind} GP's domain.",
+                "An edge acts as a known scale and fakes a measurement: widen the domain.",
+            )
+        if (share := found.get(f"{kind}_unresolved_share")) is not None:
+            yield Check(
+                f"{kind} GP resolution",
+                _status(share.item() > _MAX_UNRESOLVED_SHARE),
+                f"{name}: {share.item():.0%} of the {kind} GP's length scales are too short for "
+                "its basis.",
+                "Give it a larger basis.",
+            )

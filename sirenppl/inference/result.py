@@ -1,0 +1,109 @@
+"""The DataTree of a fit."""
+
+from importlib.metadata import version
+
+import arviz as az
+import numpy as np
+import xarray as xr
+
+from sirenppl.data.columns import Array
+from sirenppl.inference import monte_carlo
+from sirenppl.inference.fit import spread
+from sirenppl.inference.nuts import Subsets, swapped_in
+from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.progress import Phase
+from sirenppl.likelihoods.core import Siren
+from sirenppl.likelihoods.sampled import relative_variance
+
+FORMAT_VERSION = 1
+_CHECKED_DRAWS = 200
+_MPC3_PER_GPC3 = 1e9
+
+
+class Recorder:
+    """Turns positions into named draws, pointwise terms, curves and diagnostics."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior, model = posterior, posterior.model
+        self._sampled = [(siren, siren.sums) for siren in posterior.sirens if siren.sums]
+        self._curves = [name for siren in posterior.sirens for name in siren.curves]
+        tensors = {("draws", v.name): v for v in (*model.free_RVs, *model.deterministics)}
+        tensors |= {("terms", name): terms for name, terms in posterior.pointwise().items()}
+        for _, sums in self._sampled:
+            tensors |= {
+                ("sums", p.name): posterior.sums(p) for p in (sums.injections, sums.squares)
+            }
+        self._keys, self._evaluate = list(tensors), posterior.function(list(tensors.values()))
+
+    def record(
+        self, positions: Array, subsets: Subsets, phase: Phase, rng: np.random.Generator
+    ) -> xr.DataTree:
+        """The result for (chain, draw, coordinate) positions that were sampled on `subsets`."""
+        rows = np.concatenate(positions)
+        values: dict[str, dict[str, Array]] = {"draws": {}, "terms": {}, "sums": {}}
+        with swapped_in(subsets):
+            for (group, name), array in zip(self._keys, self._evaluate(rows), strict=True):
+                values[group][name] = array.reshape(positions.shape[:2] + array.shape[1:])
+        draws = values["draws"]
+        curves = {name: draws.pop(name) for name in self._curves}
+        diagnostics = self._check(rows, draws, subsets, phase)
+        for siren, sums in self._sampled:
+            found, square = (
+                values["sums"][p.name][..., 0] for p in (sums.injections, sums.squares)
+            )
+            fewest = diagnostics[f"{siren.name}_fewest_effective_injections"]
+            fewest[...] = min(fewest, 1 / relative_variance(found, square, sums.total).max())
+            if sums.years is not None:
+                # Under a prior of 1 / rate, the expected number of detections is Gamma(N).
+                exposure = sums.years * found * np.exp(sums.log_selection_scale) / _MPC3_PER_GPC3
+                expected = rng.gamma(len(siren.events), size=found.shape)
+                draws[f"{siren.name}_local_rate"] = expected / exposure
+        model = self._posterior.model
+        dims = {name: list(dims) for name, dims in model.named_vars_to_dims.items()}
+        coords = {name: np.array(values) for name, values in model.coords.items() if values}
+        groups = {"posterior": draws, "log_likelihood": values["terms"], "curves": curves}
+        tree = az.from_dict(
+            {name: group for name, group in groups.items() if group}, dims=dims, coords=coords
+        )
+        tree["diagnostics"] = diagnostics
+        tree.attrs |= {"sirenppl_format": FORMAT_VERSION, "sirenppl_version": version("sirenppl")}
+        return tree
+
+    def _check(
+        self, rows: Array, draws: dict[str, Array], subsets: Subsets, phase: Phase
+    ) -> xr.Dataset:
+        free = [rv.name for rv in self._posterior.model.free_RVs]
+        parts = [xr.Dataset(coords={"free_variable": free})]
+        if not self._sampled:
+            return parts[0]
+        checked = spread(np.arange(len(rows)), _CHECKED_DRAWS)
+        scalars = {name: array.ravel() for name, array in draws.items() if array.ndim == 2}
+        parameters = np.reshape(list(scalars.values()), (len(scalars), len(rows))).T[checked]
+        factors = self._posterior.factors(rows[checked])
+        exact = {}
+        for siren, sums in self._sampled:
+            for points in (sums.samples, sums.injections):
+                exact[points] = monte_carlo.moments(points, factors[points], parameters, phase)
+            found = exact[sums.samples], exact[sums.injections]
+            parts.append(monte_carlo.describe(siren, sums, factors[sums.samples], *found))
+            parts.append(self._resolution(siren, draws))
+        totals = {points: found.totals for points, found in exact.items()}
+        variance = np.sum([found.mean_variance for found in exact.values()], axis=0)
+        overall = {
+            "compression_error": monte_carlo.compression_error(factors, dict(subsets), totals),
+            "points_used": sum(len(subsets[points]) for points in exact),
+            "points_given": sum(len(points.points) for points in exact),
+            "monte_carlo_error": ("parameter", np.sqrt(variance.clip(0))),
+        }
+        return xr.merge([*parts, xr.Dataset(overall, {"parameter": list(scalars)})])
+
+    def _resolution(self, siren: Siren, draws: dict[str, Array]) -> xr.Dataset:
+        """For each GP, the share of draws with a length scale below what its basis resolves."""
+        shares = {}
+        for kind in ("mass", "rate"):
+            if process := getattr(siren.population, kind).process:
+                length_scale = draws.get(process.length_scale.name, process.fixed_length_scale)
+                if length_scale is not None:
+                    unresolved = np.mean(length_scale < process.shortest_resolved)
+                    shares[f"{siren.name}_{kind}_unresolved_share"] = unresolved
+        return xr.Dataset(shares)

@@ -1,0 +1,131 @@
+"""The fast way to a model's posterior."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numba
+import numpy as np
+import pymc as pm
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from sirenppl.inference.fit import MAX_THIN, Fit
+from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.progress import Phases
+from sirenppl.inference.report import MIN_ESS, report
+from sirenppl.inference.result import Recorder
+
+_ATTEMPTS = 3
+_CAREFUL_ACCEPT = 0.97
+_STATS = ("diverging", "energy", "logp", "n_steps", "depth", "step_size", "mean_tree_accept")
+_ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
+
+
+def sample(
+    draws: int = 1000,
+    *,
+    chains: int = 4,
+    random_seed: int | np.random.Generator | None = None,
+    tune: int = 200,
+    target_accept: float = 0.9,
+    thin: int | None = None,
+    compress: bool = True,
+    initvals: Mapping[str, Any] | None = None,
+    cores: int | None = None,
+    progressbar: bool = True,
+    quiet: bool = False,
+    model: pm.Model | None = None,
+) -> xr.DataTree:
+    """Draw from the posterior of the current model, and say whether the fit can be trusted.
+
+    A fit that fails on convergence, divergences or compression is run again with more care, twice
+    at most.
+
+    Parameters
+    ----------
+    draws, chains
+        The result has `draws` in each of `chains`.
+    random_seed
+        The same seed gives the same result, on any number of cores.
+    tune, target_accept
+        NUTS's settings. Tuning is short because a pilot has already found the posterior's shape.
+    thin
+        Transitions per kept draw. By default, up to 5, as many as the pilot's mixing asks for.
+    compress
+        Whether to sample on a weighted subset of large data, which is checked against all of them.
+    initvals
+        Starting values by variable name.
+    cores
+        By default, all that are available.
+    progressbar, quiet
+        `quiet` hides the report too. A failed fit warns in any case.
+
+    Returns
+    -------
+    ArviZ's groups `posterior`, `sample_stats` and `log_likelihood`, with `curves` and `diagnostics`.
+    """
+    counts = {"draws": draws, "chains": chains, "tune": tune, "thin": thin, "cores": cores}
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, int | np.integer) and count > 0):
+            raise ValueError(f"{name} must be a positive integer, got {count!r}.")
+    if not 0 < target_accept < 1:
+        raise ValueError(f"target_accept must be between 0 and 1, got {target_accept}.")
+    model = model or pm.Model.get_context(error_if_none=False)
+    if model is None:
+        raise TypeError("Call sp.sample inside `with pm.Model():`, or give it `model=`.")
+    rng = np.random.default_rng(random_seed)
+    phases = Phases(cores or numba.config.NUMBA_DEFAULT_NUM_THREADS, progressbar and not quiet)
+    settings = {"chains": chains, "tune": tune, "target_accept": target_accept}
+    # Chains and blocks take a core each, and one BLAS thread keeps the arithmetic repeatable.
+    with threadpool_limits(1):
+        posterior = Posterior(model, initvals, int(rng.integers(2**32)))
+        idata = _sample_until_sound(Fit(posterior, phases, rng, compress), draws, thin, settings)
+    idata.attrs |= {f"{title}_seconds": seconds for title, seconds in phases.seconds.items()}
+    verdict = report(idata)
+    if not quiet:
+        print(verdict)
+    if not verdict.trusted:
+        failures = ", ".join(verdict.failures)
+        warnings.warn(
+            f"The fit failed its checks ({failures}): see sp.report(idata).", stacklevel=2
+        )
+    return idata
+
+
+def _sample_until_sound(
+    fit: Fit, draws: int, thin: int | None, settings: dict[str, Any]
+) -> xr.DataTree:
+    fit.explore()
+    recorder, step = Recorder(fit.posterior), thin or fit.needed_thin()
+    # With fewer draws than this, no amount of thinning passes the test of convergence.
+    can_converge = (
+        thin is None and settings["chains"] > 1 and draws * settings["chains"] > 2 * MIN_ESS
+    )
+    for attempt in range(1, _ATTEMPTS + 1):
+        earlier = fit.chains.rows
+        fit.draw(draws=draws * step, **settings)
+        idata = _record(fit, recorder, step)
+        failures, before = report(idata).failures, (step, settings["target_accept"])
+        if attempt == _ATTEMPTS or ("wall" in failures and "compression" not in failures):
+            break
+        if "convergence" in failures and can_converge:
+            step = min(max(fit.needed_thin(), step + 1), MAX_THIN)
+        if "divergences" in failures:
+            settings["target_accept"] = max(settings["target_accept"], _CAREFUL_ACCEPT)
+        if "compression" in failures:
+            fit.refine(earlier, attempt)
+        elif (step, settings["target_accept"]) == before:
+            break
+    return idata
+
+
+def _record(fit: Fit, recorder: Recorder, step: int) -> xr.DataTree:
+    with fit.phases("check") as phase:
+        idata = recorder.record(fit.chains.positions[:, ::step], fit.subsets, phase, fit.rng)
+    stats = fit.chains.stats[list(_STATS)].rename(_ARVIZ_NAMES)
+    idata["diagnostics"]["divergent_share"] = stats["diverging"].mean()
+    kept = stats.isel(draw=slice(None, None, step)).assign_coords(draw=idata["posterior"]["draw"])
+    idata["sample_stats"] = kept
+    idata.attrs["thin"] = step
+    return idata

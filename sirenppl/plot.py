@@ -1,0 +1,65 @@
+"""Figures of a result. Each function takes Matplotlib axes, or makes them, and returns them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["H0", "mass_spectrum"]
+
+_BLUE, _ORANGE, _GREEN = "#0072B2", "#E69F00", "#009E73"
+# Planck 2018 (arXiv:1807.06209) and SH0ES (arXiv:2112.04510), with one standard deviation.
+_MEASUREMENTS = (("Planck", 67.4, 0.5, _ORANGE), ("SH0ES", 73.04, 1.04, _GREEN))
+_DECADES = 5
+
+
+def H0(idata: xr.DataTree, ax: "Axes | None" = None, *, var_name: str = "H0") -> "Axes":
+    """The posterior of the Hubble constant, beside the Planck and SH0ES values."""
+    ax = ax or _new_axes()
+    draws = idata["posterior"][var_name].values.ravel()
+    ax.hist(draws, bins=30, density=True, color=_BLUE, alpha=0.5, label="sirens")
+    for label, mean, error, colour in _MEASUREMENTS:
+        ax.axvspan(mean - error, mean + error, color=colour, linewidth=0, alpha=0.8, label=label)
+    ax.set(xlabel=r"$H_0$ [km s$^{-1}$ Mpc$^{-1}$]", ylabel="posterior density")
+    ax.legend(frameon=False)
+    return ax
+
+
+def mass_spectrum(
+    idata: xr.DataTree, ax: "Axes | None" = None, *, name: str | None = None
+) -> "Axes":
+    """The median and the 90% band of the primary's mass density.
+
+    `name` picks the likelihood, where a model has several.
+    """
+    curves = {
+        str(label).removesuffix("_mass_spectrum"): curve
+        for group in ("prior", "posterior", "curves")
+        if group in idata.children
+        for label, curve in idata[group].data_vars.items()
+        if str(label).endswith("_mass_spectrum")
+    }
+    name = next(iter(curves)) if name is None and len(curves) == 1 else name
+    if name not in curves:
+        raise ValueError(
+            f"Give name=, one of the likelihoods with a mass spectrum: {list(curves)}."
+        )
+    ax = ax or _new_axes()
+    masses = curves[name][f"{name}_mass"].values
+    low, median, high = curves[name].quantile([0.05, 0.5, 0.95], ("chain", "draw")).values
+    ax.fill_between(masses, low, high, color=_BLUE, alpha=0.3, linewidth=0, label="90% band")
+    ax.plot(masses, median, color=_BLUE, label="median")
+    ax.set(xscale="log", yscale="log", xlim=masses[[0, -1]])
+    ax.set_ylim(2 * np.max(high) * np.array([10.0**-_DECADES, 1]))
+    ax.set(xlabel=r"source-frame $m_1$ [$M_\odot$]", ylabel=r"$p(m_1)$ [$M_\odot^{-1}$]")
+    ax.legend(frameon=False)
+    return ax
+
+
+def _new_axes() -> "Axes":
+    from matplotlib import pyplot  # Slow to import, and only plots need it.
+
+    return pyplot.subplots(figsize=(3.5, 2.8), layout="constrained")[1]
