@@ -27,7 +27,7 @@ from sirenppl.numerics.tables import Cells, share_below
 
 __all__ = ["HSGP", "BrokenPowerLaw", "Custom", "MultiPeak", "PowerLaw", "PowerLawPeak"]
 
-CELLS = 768
+CELLS = 1024
 _PEAK_REACH = 5
 # The taper stops at exp(-200), so that a ratio of two tapers is never 0 / 0.
 _TAPER_FLOOR = 1 / 200

@@ -49,7 +49,7 @@ class PowerLaw(Pairing):
         ratios = Cells(pt.constant(math.log(self.q_min)), pt.constant(0.0), 4 * CELLS)
         norm = ratios.integral(pt.exp(exponent * ratios.centres))
         # The margin keeps this table's ends away from every allowed binary.
-        wide = Cells(log_lowest + math.log(self.q_min) - 0.1, pt.log(mass.highest) + 0.1, 2 * CELLS)
+        wide = Cells(log_lowest + math.log(self.q_min) - 0.1, pt.log(mass.highest) + 0.1, CELLS)
         secondary = pt.exp(exponent * (wide.centres - log_lowest))
         return cells.table(mass.cell_density() / growth / norm), wide.table(secondary)
 

@@ -51,7 +51,11 @@ def compress(factors: dict[PointSet, Factors], error: float, phase: Phase) -> di
         points, block = job
         block = block._replace(points=by_source_mass(block.points, block.factors))
         variance = (error / points.influence) ** 2 / points.segments / block.parts
-        return _reduce(block.points, block.shares()[0].astype(np.float32), variance)
+        with np.errstate(all="ignore"):
+            shares = block.shares()[0].astype(np.float32)
+        # The model may be undefined at some draws, which then say nothing.
+        shares[~(shares.min(axis=1, initial=0) >= 0)] = 0
+        return _reduce(block.points, shares, variance)
 
     jobs = [(points, block) for points in factors for block in blocks_of(points, factors[points])]
     subsets: dict[PointSet, list[Array]] = {points: [] for points in factors}
@@ -62,21 +66,20 @@ def compress(factors: dict[PointSet, Factors], error: float, phase: Phase) -> di
 
 def _reduce(points: Array, shares: Array, variance: float) -> Array:
     """A subset of `points`, whose (draw, point) shares of their segment's sum are given."""
-    masses = shares.mean(axis=0)
-    if not (matters := masses > 1e-12 * masses.max(initial=0) + 1e-30).all():
-        points, shares, masses = points[matters], shares[:, matters], masses[matters]
     if len(points) <= 2 * _FEWEST_MODES:
         return points
+    means = shares.mean(axis=0)
+    masses = means + 1e-6 * means.mean() + 1e-30
     root = np.sqrt(masses)
-    modes = _leading_modes((shares - masses) / root, variance / masses.sum())
+    modes = _leading_modes((shares - means) / root, variance / float(masses.sum()))
     if modes is None:
         half = len(points) // 2
         parts = (slice(half), slice(half, None))
         return np.concatenate([_reduce(points[p], shares[:, p], variance / 2) for p in parts])
-    features = np.vstack([np.full(len(points), masses.sum() ** -0.5), modes / root])
-    kept, new_masses = recombine(features.astype(float), masses.astype(float))
+    # Keeping the count too stops a point that the draws hardly weigh from getting a huge gain.
+    kept, gains = recombine(np.vstack([np.ones(len(points)), root, masses, modes * root]))
     subset = points[kept]
-    subset[:, WEIGHT] *= new_masses / masses[kept]
+    subset[:, WEIGHT] *= gains
     return subset
 
 

@@ -20,7 +20,9 @@ _FEWEST_POINTS_TO_COMPRESS = 12_000
 # The search sees the likelihood as if it had at most this many events. A sharper one would fit
 # the noise of the thinned data, and a broad start makes the first compression valid widely.
 _SEARCH_EVENTS = 100
-_TRAINING_DRAWS = 256
+# Twice the draws cover the posterior's tails better, which small data can afford.
+_TRAINING_DRAWS, _MOST_POINTS_FOR_TWICE = 256, 500_000
+_STRETCH, _STRETCH_EVERY = 1.5, 4
 _PILOT_ERROR, _FINAL_ERROR = 0.15, 0.02
 _PILOT_TOLERANCE = 1.0
 _PILOT_ATTEMPTS = 3
@@ -39,7 +41,9 @@ class Fit:
 
     def __post_init__(self) -> None:
         self.subsets = {points: points.points for points in self.posterior.point_sets}
-        self.compress &= sum(map(len, self.subsets.values())) > _FEWEST_POINTS_TO_COMPRESS
+        size = sum(map(len, self.subsets.values()))
+        self.compress &= size > _FEWEST_POINTS_TO_COMPRESS
+        self._training_draws = _TRAINING_DRAWS * (2 if size <= _MOST_POINTS_FOR_TWICE else 1)
         with self.phases("compile"):
             self._nuts = Nuts(self.posterior, self.phases.cores)
 
@@ -64,16 +68,19 @@ class Fit:
     def recompress(self, positions: Array, error: float) -> None:
         if self.compress:
             with self.phases("compress") as phase:
-                factors = self.posterior.factors(spread(positions, _TRAINING_DRAWS))
+                rows, centre = spread(positions, self._training_draws), positions.mean(axis=0)
+                # Some draws move outwards, to stand for the tails that a longer chain will reach.
+                rows[::_STRETCH_EVERY] += (_STRETCH - 1) * (rows[::_STRETCH_EVERY] - centre)
+                factors = self.posterior.factors(rows)
                 self.subsets = compression.compress(factors, error, phase)
 
     def refine(self, earlier: Array, attempt: int) -> None:
         """Compress again with more points, for the latest draws and the `earlier` ones."""
-        both = [spread(rows, _TRAINING_DRAWS // 2) for rows in (earlier, self.chains.rows)]
+        both = [spread(rows, self._training_draws // 2) for rows in (earlier, self.chains.rows)]
         self.recompress(self.rng.permutation(np.concatenate(both)), _FINAL_ERROR / 2**attempt)
 
     def needed_thin(self) -> int:
-        """How many transitions per kept draw the slowest direction of the latest chains asks for."""
+        """The transitions per kept draw that the latest chains' slowest direction asks for."""
         positions = self.chains.positions
         ess = az.ess(az.from_dict({"posterior": {"x": positions}}))["x"].values
         efficiency = np.nan_to_num(ess.min(), nan=1.0) / math.prod(positions.shape[:2])

@@ -90,7 +90,7 @@ def describe(
     rows = slice(None, None, max(len(samples.totals) // _EDGE_DRAWS, 1))
     for kind, inner in _without_edges(siren, factors.rows(rows)).items():
         kept = inner.sums(sums.samples.points, len(sums.lost)) / samples.totals[rows]
-        found[f"events_at_{kind}_edge"] = np.sum(1 - kept, axis=1).mean()
+        found[f"events_at_{kind}_edge"] = np.sum(1 - kept.clip(max=1), axis=1).mean()
     named = {f"{siren.name}_{label}": value for label, value in found.items()}
     return xr.Dataset(named, coords={dimension: siren.events})
 

@@ -18,6 +18,8 @@ from sirenppl.likelihoods.points import PointSet
 type Subsets = Mapping[PointSet, Array]
 
 _RIDGE = 1e-4
+# A step size that varies lets a chain leave narrow places where a fixed one would diverge.
+_STEP_JITTER = 0.3
 
 
 class Chains(NamedTuple):
@@ -96,6 +98,7 @@ class Nuts:
             dataclasses.replace(compiled, initial_point_func=start),
             **settings,
             store_gradient=True,
+            step_size_jitter=_STEP_JITTER,
             cores=self._cores,
             seed=int(rng.integers(2**63)),
             save_warmup=False,

@@ -27,7 +27,7 @@ def sample(
     *,
     chains: int = 4,
     random_seed: int | np.random.Generator | None = None,
-    tune: int = 200,
+    tune: int = 300,
     target_accept: float = 0.9,
     thin: int | None = None,
     compress: bool = True,
@@ -63,7 +63,7 @@ def sample(
 
     Returns
     -------
-    ArviZ's groups `posterior`, `sample_stats` and `log_likelihood`, with `curves` and `diagnostics`.
+    The groups `posterior`, `sample_stats`, `log_likelihood`, `curves` and `diagnostics`.
     """
     counts = {"draws": draws, "chains": chains, "tune": tune, "thin": thin, "cores": cores}
     for name, count in counts.items():

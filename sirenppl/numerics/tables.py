@@ -67,7 +67,7 @@ def interpolate(values: Tensor, position: Tensor) -> Tensor:
 
 
 def locate(values: Tensor, target: Tensor) -> Tensor:
-    """The fractional index at which rising `values` reach `target`: the inverse of `interpolate`."""
+    """The fractional index at which rising `values` reach `target`."""
     above = pt.searchsorted(disconnected_grad(values), disconnected_grad(target))
     cell = pt.clip(above - 1, 0, values.shape[0] - 2)
     return cell + (target - values[cell]) / (values[cell + 1] - values[cell])

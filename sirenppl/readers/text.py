@@ -27,13 +27,13 @@ def read_text_table(path: Path, known: Collection[str]) -> pd.DataFrame:
     if not rows:
         raise ValueError("the table has a header but no rows.")
     table = pd.read_csv(
-        io.StringIO("\n".join(rows.values())),
+        # Skipped lines stay as empty ones, so that pandas's errors give the file's line numbers.
+        io.StringIO("\n".join(rows.get(number + 1, "") for number in range(len(lines)))),
         sep=separator,
         header=None,
         dtype={labels.index("event"): str} if "event" in labels else None,
         keep_default_na=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
     )
     surplus = table.iloc[:, len(labels) :]

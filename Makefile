@@ -1,0 +1,34 @@
+# `make demo` and `make test` each build what they need in .venv.
+PYTHON ?= $(firstword $(shell for p in python3.12 python3.13 python3 python3.14; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p; done))
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint
+
+demo: .venv/has-package
+	$(BIN)/python models/spectral_gp.py data/events.h5 data/injections.h5 results
+
+test: lint
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(or $(PYTHON),false) -c 'import sys; sys.exit(sys.version_info < (3, 12))' || { \
+	echo "sirenppl needs Python 3.12 or newer. Install it from python.org, with"; \
+	echo "'pyenv install 3.12' or with 'conda install python=3.12', and run this again."; \
+	echo "To name an interpreter: make PYTHON=/path/to/python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/has-package: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/has-tools: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[jax,dev]'
+	touch $@ .venv/has-package

@@ -1,0 +1,36 @@
+import runpy
+import subprocess
+import sys
+
+import pytest
+import xarray as xr
+
+import sirenppl as sp
+from tests.helpers import ROOT
+
+
+@pytest.mark.parametrize("name", ["spectral_gp", "spectral_parametric"])
+def test_model_script_recovers_the_demo_truth(name, tmp_path, monkeypatch, capsys):
+    files = [str(ROOT / "data" / file) for file in ("events.h5", "injections.h5")]
+    monkeypatch.setattr(sys, "argv", [name, *files, str(tmp_path)])
+    runpy.run_path(str(ROOT / "models" / f"{name}.py"))
+    assert "H0 = " in capsys.readouterr().out
+    assert (tmp_path / f"{name}.png").stat().st_size > 10_000
+    idata = xr.load_datatree(tmp_path / f"{name}.nc")
+    assert sp.report(idata).trusted
+    for variable, truth in (("H0", 70), ("gw_local_rate", 20)):
+        assert 0.001 < (idata.posterior[variable] < truth).mean() < 0.999
+
+
+def test_import_prints_nothing():
+    done = subprocess.run(
+        [sys.executable, "-c", "import sirenppl"], capture_output=True, check=True
+    )
+    assert done.stdout + done.stderr == b""
+
+
+def test_make_says_what_to_install_when_python_is_too_old(tmp_path):
+    command = ["make", "-f", str(ROOT / "Makefile"), ".venv/bin/python", "PYTHON=false"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode
+    assert "needs Python 3.12 or newer" in done.stdout

@@ -1,0 +1,31 @@
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from sirenppl.likelihoods.weighted_sums import Factors, WeightedSums, define_sums
+
+POINTS, TABLES, COTANGENT = pt.dmatrix(), Factors(*pt.dvectors(5)), pt.dvector()
+
+
+def with_gradients(sums):
+    outputs = [sums, *pt.grad(sums @ COTANGENT, list(TABLES))]
+    return pytensor.function([POINTS, *TABLES, COTANGENT], outputs, mode="FAST_COMPILE")
+
+
+FUSED = with_gradients(WeightedSums(4)(POINTS, *TABLES))
+PLAIN = with_gradients(define_sums(POINTS, TABLES, 4))
+
+
+@given(st.integers(0, 2**32), st.integers(1, 300))
+def test_fused_loops_equal_their_definition(seed, count):
+    rng = np.random.default_rng(seed)
+    # The masses overshoot both tables at both ends.
+    points = rng.uniform([0, 0, -1, -1, 0], [4, 9, 5, 4, 1], (count, 5))
+    points[:, 0] = np.sort(np.floor(points[:, 0]))
+    tables = [rng.random(size) for size in (10, 10, 20, 7)]
+    inputs = points, *tables, np.array([0.1, 0.15, -0.2, 0.4]), rng.normal(size=4)
+    for fused, plain in zip(FUSED(*inputs), PLAIN(*inputs), strict=True):
+        assert_allclose(fused, plain, rtol=1e-10, atol=1e-12)
