@@ -19,7 +19,7 @@ _DECADES = 5
 def H0(idata: xr.DataTree, ax: "Axes | None" = None, *, var_name: str = "H0") -> "Axes":
     """The posterior of the Hubble constant, beside the Planck and SH0ES values."""
     ax = ax or _new_axes()
-    draws = idata["posterior"][var_name].values.ravel()
+    draws = np.ravel(idata["posterior"].dataset[var_name])
     ax.hist(draws, bins=30, density=True, color=_BLUE, alpha=0.5, label="sirens")
     for label, mean, error, colour in _MEASUREMENTS:
         ax.axvspan(mean - error, mean + error, color=colour, linewidth=0, alpha=0.8, label=label)

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 import pytensor
+from pymc.model.transform.conditioning import remove_value_transforms
 
 import sirenppl as sp
 
@@ -37,12 +38,12 @@ def population(beta=1.1, gamma=2.7, **changes):
     )
 
 
-def siren_model(events, injections, make_population=population, H0=None):
+def siren_model(events, injections, make_population=population, H0=None, **prior_options):
     """A spectral siren "gw" with H0 ~ U(20, 140), unless a value is given."""
     with pm.Model() as model:
         sp.SpectralSiren(
             "gw",
-            cosmology(H0 or pm.Uniform("H0", 20, 140, default_transform=None)),
+            cosmology(H0 or pm.Uniform("H0", 20, 140, **prior_options)),
             make_population(),
             selection=injections,
             observed=events,
@@ -51,10 +52,11 @@ def siren_model(events, injections, make_population=population, H0=None):
 
 
 def terms_function(model, name="gw"):
-    """Pointwise terms from a dict of the model's value variables."""
-    logp = model.compile_fn(
-        model.logp([model[name]], sum=False)[0],
-        inputs=model.value_vars,
+    """Pointwise terms from the values of the model's variables."""
+    plain = remove_value_transforms(model)
+    logp = plain.compile_fn(
+        plain.logp([plain[name]], sum=False)[0],
+        inputs=plain.value_vars,
         on_unused_input="ignore",
         mode="FAST_COMPILE",
     )

@@ -104,7 +104,8 @@ class Space:
         self._log_volume = CubicSpline(np.log(Z), np.log(volume))
 
     def redshift(self, distance):
-        return np.exp(self._log_z(np.log(distance)))
+        """Up to 100, which is beyond every population."""
+        return np.exp(self._log_z(np.minimum(np.log(distance), self._log_z.x[-1])))
 
     def volume_per_distance(self, distance, z):
         dz_dd = self._log_z(np.log(distance), 1) * z / distance

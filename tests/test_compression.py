@@ -29,7 +29,7 @@ def posterior(mock):
     def population():
         return helpers.population(alpha=pm.Normal("alpha", 3.4), peak_mean=pm.Normal("mean", 34))
 
-    return Posterior(helpers.siren_model(*mock[:2], population), None, 0)
+    return Posterior(helpers.siren_model(*mock[:2], population, default_transform=None), None, 0)
 
 
 def draws(seed):
@@ -40,14 +40,15 @@ def test_a_subset_holds_at_draws_that_it_has_not_seen(posterior):
     subsets = compression.compress(posterior.factors(draws(0)), 0.02, Phase())
     unseen = posterior.factors(draws(1))
     exact = {points: unseen[points].sums(points.points, points.segments) for points in subsets}
-    assert monte_carlo.compression_error(unseen, subsets, exact) < 0.05
+    error = monte_carlo.compression_error(unseen, subsets, exact)
+    assert error < 0.05
     for points, subset in subsets.items():
         assert len(subset) < len(points.points) / 5
         assert (subset[:, WEIGHT] > 0).all()
 
     rng, first = np.random.default_rng(0), posterior.factors(draws(0)[:1])
     random = {points: compression.thin(points, first[points], rng) for points in subsets}
-    assert monte_carlo.compression_error(unseen, random, exact) > 0.05
+    assert monte_carlo.compression_error(unseen, random, exact) > 3 * error
 
 
 def test_thinning_is_unbiased(posterior):
@@ -62,7 +63,9 @@ def test_monte_carlo_error_of_H0_covers_the_shift_from_a_tenth_of_the_injections
     grid = np.linspace(20, 140, 61)[:, None]
 
     def mean_and_error(injections):
-        posterior = Posterior(helpers.siren_model(mock.events, injections), None, 0)
+        posterior = Posterior(
+            helpers.siren_model(mock.events, injections, default_transform=None), None, 0
+        )
         log_density = posterior.function([posterior.terms["gw"].sum()])(grid)[0]
         levels = np.random.default_rng(0).permutation(np.arange(200) + 0.5) / 200
         H0 = helpers.quantiles(grid[:, 0], log_density, levels)[:, None]

@@ -86,8 +86,8 @@ def test_works_alone_in_a_model():
     with pm.Model(), pytensor.config.change_flags(mode="FAST_COMPILE"):
         model = sp.FlatLambdaCDM(pm.Uniform("H0", 20, 140), pm.Uniform("Om0", 0, 1))
         pm.Normal("d", model.luminosity_distance(Z), distances / 100, observed=distances)
-        best = pm.find_MAP(progressbar=False, jitter=False, return_inferencedata=False)
-    assert_allclose([best["H0"], best["Om0"]], [73, 0.3], rtol=1e-3)
+        best = pm.find_MAP(progressbar=False, jitter=False, return_inferencedata=True).posterior
+    assert_allclose([best["H0"].item(), best["Om0"].item()], [73, 0.3], rtol=1e-3)
 
 
 @pytest.mark.parametrize("bad", [{"H0": -70}, {"H0": np.nan}, {"Om0": -0.1}, {"H0": [60, 70]}])

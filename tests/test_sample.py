@@ -4,6 +4,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
+from astropy.cosmology import FlatLambdaCDM
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
@@ -62,12 +63,8 @@ def test_draws_match_a_brute_force_posterior(idata, grid_terms):
         )
 
 
-def test_numpyro_on_the_full_data_agrees(mock, idata):
-    with pm.Model():
-        cosmology = helpers.cosmology(pm.Uniform("H0", 20, 140))
-        sp.SpectralSiren(
-            "gw", cosmology, own_population(), selection=mock.injections, observed=mock.events
-        )
+def test_numpyro_on_the_full_data_agrees(model, idata):
+    with model:
         full = pm.sample(
             300, tune=200, chains=2, nuts_sampler="numpyro", random_seed=0, progressbar=False
         )
@@ -92,8 +89,6 @@ def test_loo_of_a_saved_result_matches_leaving_each_event_out(idata, grid_terms,
 
 
 def test_the_local_rate_is_the_count_over_the_exposure(idata, mock):
-    from astropy.cosmology import FlatLambdaCDM
-
     counts = []
     for draw in range(0, 1000, 25):
         H0, alpha, rate = (

@@ -49,9 +49,10 @@ def test_terms_match_the_brute_force_sum(mock, pairing, masses):
 
 
 def test_curvature_dark_energy_propagation_and_a_redshift_range(mock):
-    parameters, z_range = (72, 0.35, 0.8, -0.8, -0.5), (0.01, 2.5)
+    parameters = {"H0": 72, "Om0": 0.35, "Ode0": 0.8, "w0": -0.8, "wa": -0.5}
+    z_range = (0.01, 2.5)
     with pm.Model() as model:
-        cosmology = sp.w0waCDM(*parameters, propagation=sp.propagation.Xi(1.4, 2))
+        cosmology = sp.w0waCDM(**parameters, propagation=sp.propagation.Xi(1.4, 2))
         population = sp.Population(
             sp.mass.PowerLawPeak(**PEAK), sp.pairing.PowerLaw(1.1), z_range=z_range
         )
@@ -59,7 +60,7 @@ def test_curvature_dark_energy_propagation_and_a_redshift_range(mock):
             "gw", cosmology, population, selection=mock.injections, observed=mock.events
         )
     curved = reference.Space(
-        astropy.cosmology.w0waCDM(*parameters), lambda z: 1.4 - 0.4 / (1 + z) ** 2
+        astropy.cosmology.w0waCDM(**parameters), lambda z: 1.4 - 0.4 / (1 + z) ** 2
     )
     expected = reference.Likelihood(*mock[:2]).terms(curved, TAPERED, np.ones_like, z_range)
     assert_terms_match(terms_function(model)(), expected)
@@ -235,11 +236,12 @@ def test_wrong_calls_name_the_cause(mock):
 
 
 def test_it_is_an_ordinary_pymc_model(mock):
-    model = siren_model(*mock[:2])
+    model = siren_model(*mock[:2], default_transform=None)
     with model, pytensor.config.change_flags(mode="FAST_COMPILE"):
         prior = pm.sample_prior_predictive(3, random_seed=0)
-        best = pm.find_MAP(progressbar=False, jitter=False, return_inferencedata=False)["H0"]
-        curvature = pm.find_hessian({"H0": best}, negate_output=False)
+        best = pm.find_MAP(progressbar=False, jitter=False, return_inferencedata=True)
+        best = best.posterior["H0"].item()
+        curvature = model.compile_d2logp(negate_output=False)({"H0": best})
         prior["posterior"] = prior["prior"]
         pointwise = pm.compute_log_likelihood(prior, progressbar=False).log_likelihood["gw"]
     assert np.isnan(prior.prior_predictive["gw"]).all()

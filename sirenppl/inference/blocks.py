@@ -9,7 +9,9 @@ from sirenppl.likelihoods.kernels import DISTANCE, PRIMARY
 from sirenppl.likelihoods.points import PointSet
 from sirenppl.likelihoods.weighted_sums import Factors
 
-_SIZE = 4096
+_LARGEST, _SMALLEST = 4096, 512
+# Every block keeps some points, so a sum that ln L depends on strongly gets more blocks.
+_MOST_FOR_INFLUENCE = 48
 
 
 class Block(NamedTuple):
@@ -33,7 +35,8 @@ class Block(NamedTuple):
 def blocks_of(points: PointSet, factors: Factors) -> list[Block]:
     blocks = []
     for index, segment in enumerate(points.by_segment()):
-        parts = -(-len(segment) // _SIZE)
+        wanted = min(int(abs(points.influence)), _MOST_FOR_INFLUENCE, len(segment) // _SMALLEST)
+        parts = max(-(-len(segment) // _LARGEST), wanted)
         if parts <= 1:
             blocks.append(Block(segment, factors, index))
         else:

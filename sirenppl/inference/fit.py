@@ -1,7 +1,7 @@
 """The stages of a NUTS fit: find the posterior, learn its shape, compress, sample, check."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import arviz as az
@@ -38,6 +38,7 @@ class Fit:
     phases: Phases
     rng: np.random.Generator
     compress: bool
+    chains: Chains = field(init=False)
 
     def __post_init__(self) -> None:
         self.subsets = {points: points.points for points in self.posterior.point_sets}
@@ -87,7 +88,7 @@ class Fit:
         return min(math.ceil(_WANTED_EFFICIENCY / efficiency), MAX_THIN)
 
     def draw(self, **settings: Any) -> None:
-        self._run("sample", self.chains, **({"maxdepth": 8} | settings))
+        self._run("sample", self.chains, **({"maxdepth": 7} | settings))
 
     def _search(self) -> None:
         start = self.posterior.start[None]

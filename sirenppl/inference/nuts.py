@@ -20,6 +20,10 @@ type Subsets = Mapping[PointSet, Array]
 _RIDGE = 1e-4
 # A step size that varies lets a chain leave narrow places where a fixed one would diverge.
 _STEP_JITTER = 0.3
+# A step past an event's last sample, as at a sharp m_max, meets zero probability with no slope to
+# warn of it. That is a plain rejection, not a failure of the integrator. This floor under the sums
+# keeps it from counting as a divergence, and lies too low for a chain ever to accept.
+_FLOOR = 1e-200
 
 
 class Chains(NamedTuple):
@@ -55,10 +59,10 @@ class Nuts:
         self._sample, self._cores = nutpie.sample, cores
         size = len(posterior.start)
         scale = pytensor.shared(np.eye(size), "sirenppl_scale")
-        power = pytensor.shared(np.ones(1), "sirenppl_power")
+        options = pytensor.shared(np.ones(2), "sirenppl_options")
         with pm.Model(model=None) as flat:
             position = scale @ pm.Flat("white", shape=size)
-            pm.Potential("density", posterior.log_density(position, power[0]))
+            pm.Potential("density", posterior.log_density(position, options[0], options[1]))
         # nutpie copies the points that it finds into the compiled code, so it gets few. The
         # interpreted mode spares it from compiling its helpers.
         few = {points: points.points[:1] for points in posterior.point_sets}
@@ -80,7 +84,7 @@ class Nuts:
         """Sample, with each chain starting within `jitter` of a random row of `starts`.
 
         The sampler works in the coordinates that `scale` maps to positions. `power` tempers the
-        siren likelihoods, and `settings` go to nutpie.
+        siren likelihoods, and `settings` go to nutpie. Jittered chains get no floor to start on.
         """
         inverse = np.linalg.inv(scale)
 
@@ -92,8 +96,9 @@ class Nuts:
         def report(chains: list[Any]) -> None:
             phase.update(sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
 
+        options = [power, 0.0 if jitter else _FLOOR]
         data = {points.name: subset for points, subset in subsets.items()}
-        compiled = self._compiled.with_data(sirenppl_scale=scale, sirenppl_power=[power], **data)
+        compiled = self._compiled.with_data(sirenppl_scale=scale, sirenppl_options=options, **data)
         trace = self._sample(
             dataclasses.replace(compiled, initial_point_func=start),
             **settings,

@@ -42,14 +42,16 @@ class Posterior:
             if problem := siren.starting_problem(model, point):
                 raise ValueError(problem)
 
-    def log_density(self, position: Tensor, power: Tensor) -> Tensor:
+    def log_density(self, position: Tensor, power: Tensor, floor: Tensor) -> Tensor:
         """The model's log-probability, with the siren likelihoods raised to `power`.
 
-        `model.logp` would copy the likelihoods' tables once for the terms and once for the walls,
-        and the copies would be compiled and run twice.
+        `floor` is added to each event's sum. `model.logp` would copy the likelihoods' tables once
+        for the terms and once for the walls, and the copies would be compiled and run twice.
         """
         model = self.model
         shared = [*(power * terms.sum() for terms in self.terms.values()), *model.potentials]
+        if sums := [self.sums(siren.sums.samples) for siren in self.sirens if siren.sums]:
+            shared = graph_replace(shared, {events: events + floor for events in sums})
         rest = [rv for rv in model.basic_RVs if rv.name not in self.terms]
         parts = [model.logp(rest), *map(pt.sum, model.replace_rvs_by_values(shared))]
         return self._of_position([pt.add(*parts)], position)[0]

@@ -73,7 +73,7 @@ class Siren:
         curve = pm.Deterministic(f"{self._label}_{quantity}", values, dims=f"{self.name}_{axis}")
         self.curves.append(curve.name)
 
-    def _add_population_curves(self, mass_range: Sequence[float], z_max: float) -> None:
+    def _add_population_curves(self, mass_range: tuple[float, float], z_max: float) -> None:
         masses = np.geomspace(*mass_range, _MASS_CURVE_NODES)
         self._add_curve(
             "mass_spectrum", "mass", masses, self.population.required_mass().pdf(masses)

@@ -19,7 +19,7 @@ def read_noise_curve(path: PathLike) -> tuple[Array, Array]:
     Titles and headers above the numbers, empty rows and `#` comments are skipped.
     """
     with blamed_on(path):
-        rows = []
+        rows: list[tuple[float, float]] = []
         for number, line in enumerate(
             Path(path).expanduser().read_text("utf-8-sig").split("\n"), 1
         ):

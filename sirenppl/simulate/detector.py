@@ -97,7 +97,8 @@ class Detector:
         nodes = np.linspace(max(data.snr - 7, 1), data.snr + 7, _NODES)
         snr = draw_from(nodes, stats.norm.pdf(nodes, data.snr) / nodes**4, count, rng)
         centre = np.clip(data.orientation, 0, 1)
-        nodes = np.linspace(*np.clip(centre + np.array([-8, 8]) * orientation_error, 0, 1), _NODES)
+        reach = 8 * orientation_error
+        nodes = np.linspace(max(centre - reach, 0), min(centre + reach, 1), _NODES)
         density = stats.norm.pdf(nodes, data.orientation, orientation_error) * nodes**3
         orientation = draw_from(nodes, density * stats.beta.pdf(nodes, *_ORIENTATION), count, rng)
 

@@ -9,13 +9,19 @@ from sirenppl.data.columns import Array
 from sirenppl.readers.files import PathLike
 from sirenppl.readers.noise import read_noise_curve
 
-# Power spectral densities in 1e-48 / Hz, as {power: coefficient} of f / 100 Hz. They are fits to
-# LIGO's design curves for O4 (high sensitivity) and O5 (A+), without the narrow lines.
+# LIGO's design curves for O4 (high sensitivity) and O5 (A+) without the narrow lines: the amplitude
+# spectral density in 1e-24 per root Hz at the knots, in Hz.
+_KNOTS = (10, 13, 16, 20, 24, 30, 40, 55, 75, 100, 150, 250, 400, 600, 1000, 2000, 4000)
 _BUILT_IN = {
-    "O4": {-20: 3.407e-13, -14: 3.699e-7, -3: 0.8749, -2: 0.3772, -1: 9.585, 0: 4.504, 2: 0.1561},
-    "O5": {-20: 2.617e-16, -6: 3.312e-3, -4: 0.1104, -3: 0.1645, -1: 1.995, 0: 1.162, 2: 0.06052},
-}
-_BUILT_IN_BAND = (10.0, 4000.0)
+    "O4": (
+        6660, 1540, 312, 45.9, 15.1, 10.1, 6.64, 5.3, 4.45,
+        3.92, 3.44, 3.1, 3.06, 3.43, 4.57, 8.16, 17.2,
+    ),
+    "O5": (
+        323, 37.1, 20.5, 12.2, 8.46, 5.69, 3.74, 2.66, 2.14,
+        1.87, 1.65, 1.54, 1.62, 1.91, 2.72, 5.05, 9.93,
+    ),
+}  # fmt: skip
 # pi M f at the merger, the ringdown, its width and the cut-off, as polynomials in the symmetric
 # mass ratio (Ajith et al. 2008, arXiv:0710.2335).
 _FREQUENCIES = (
@@ -35,14 +41,14 @@ class OptimalSnr:
 
     def __init__(self, noise: PathLike) -> None:
         if isinstance(noise, str) and noise.upper() in _BUILT_IN:
-            frequency = np.geomspace(*_BUILT_IN_BAND, 1000)
-            terms = _BUILT_IN[noise.upper()].items()
-            power = 1e-48 * sum(size * (frequency / 100) ** slope for slope, size in terms)
+            frequency = np.geomspace(_KNOTS[0], _KNOTS[-1], 1000)
+            log_amplitudes = np.log(_BUILT_IN[noise.upper()])
+            amplitude = 1e-24 * np.exp(np.interp(np.log(frequency), np.log(_KNOTS), log_amplitudes))
         elif Path(noise).expanduser().is_file():
             frequency, amplitude = read_noise_curve(noise)
-            power = amplitude**2
         else:
             raise ValueError(f"noise must be one of {list(_BUILT_IN)} or a file, got {noise!r}.")
+        power = amplitude**2
         self._table = np.stack([_band_integral(frequency, power, eta) for eta in _ETA], axis=1)
 
     def __call__(self, m1: Array, m2: Array) -> Array:
