@@ -78,14 +78,22 @@ class GaussianProcess:
 
         model.add_coord(f"{name}_basis", np.arange(1, basis + 1))
         coefficients = pm.Normal(f"{name}_coefficients", dims=f"{name}_basis")
-        frequencies = np.pi * np.arange(1, basis + 1) / (2 * half_box)
+        self.coefficients_name, self._smoothness = coefficients.name, smoothness
+        self._frequencies = np.pi * np.arange(1, basis + 1) / (2 * half_box)
         nodes, self._step = np.linspace(
             *domain, max(_NODES_PER_BASIS_FUNCTION * basis, 256), retstep=True
         )
-        phases = np.outer(nodes - np.mean(domain) + half_box, frequencies)
-        log_power = _log_spectrum(frequencies, self.length_scale, smoothness)
-        weights = self.amplitude * pt.exp(log_power / 2) * coefficients
+        phases = np.outer(nodes - np.mean(domain) + half_box, self._frequencies)
+        weights = pt.exp(self.log_scales(model)) * coefficients
         self._values = pt.dot(np.sin(phases) / math.sqrt(half_box), weights)
+
+    def log_scales(self, model: pm.Model) -> Tensor:
+        """ln of each coefficient's factor, in the model or in a transformed copy of it."""
+        length_scale, amplitude = (
+            model.named_vars.get(value.name, value) for value in (self.length_scale, self.amplitude)
+        )
+        log_power = _log_spectrum(self._frequencies, length_scale, self._smoothness)
+        return pt.log(amplitude) + log_power / 2
 
     def __call__(self, x: Tensor) -> Tensor:
         """The process at `x`. Callers give it no weight outside the domain."""

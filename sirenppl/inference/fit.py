@@ -20,10 +20,11 @@ _FEWEST_POINTS_TO_COMPRESS = 12_000
 # The search sees the likelihood as if it had at most this many events. A sharper one would fit
 # the noise of the thinned data, and a broad start makes the first compression valid widely.
 _SEARCH_EVENTS = 100
-# Twice the draws cover the posterior's tails better, which small data can afford.
-_TRAINING_DRAWS, _MOST_POINTS_FOR_TWICE = 256, 500_000
+# Small data can afford more draws, which cover the tails better, and a smaller error.
+_MOST_POINTS_OF_SMALL_DATA = 500_000
+_SMALL_DATA, _LARGE_DATA = (512, 0.02), (256, 0.04)
 _STRETCH, _STRETCH_EVERY = 1.5, 4
-_PILOT_ERROR, _FINAL_ERROR = 0.15, 0.02
+_PILOT_ERROR = 0.15
 _PILOT_TOLERANCE = 1.0
 _PILOT_ATTEMPTS = 3
 _WANTED_EFFICIENCY = 0.25
@@ -44,9 +45,10 @@ class Fit:
         self.subsets = {points: points.points for points in self.posterior.point_sets}
         size = sum(map(len, self.subsets.values()))
         self.compress &= size > _FEWEST_POINTS_TO_COMPRESS
-        self._training_draws = _TRAINING_DRAWS * (2 if size <= _MOST_POINTS_FOR_TWICE else 1)
+        is_small = size <= _MOST_POINTS_OF_SMALL_DATA
+        self._training_draws, self._final_error = _SMALL_DATA if is_small else _LARGE_DATA
         with self.phases("compile"):
-            self._nuts = Nuts(self.posterior, self.phases.cores)
+            self._nuts = Nuts(self.posterior, self.phases.cores, self.rng)
 
     def explore(self) -> None:
         """Find the posterior and learn its shape, on subsets that hold where the chains went."""
@@ -55,8 +57,8 @@ class Fit:
         for _ in range(_PILOT_ATTEMPTS):
             self.recompress(training, error)
             origin = self.chains
-            self._run("pilot", origin, chains=2, tune=60, draws=100, maxdepth=6)
-            self._run("pilot", self.chains, chains=4, tune=60, draws=250, maxdepth=6)
+            self._run("pilot", chains=2, tune=60, draws=100, maxdepth=6)
+            self._run("pilot", chains=4, tune=60, draws=250, maxdepth=6)
             if self._error_at(spread(self.chains.rows, 24)) < _PILOT_TOLERANCE:
                 break
             # The chains found a flaw in the subsets. Mend it, and start again from before.
@@ -64,7 +66,7 @@ class Fit:
             rejected, self.chains, error = self.chains, origin, error / 2
         else:
             self.chains = rejected
-        self.recompress(self.chains.rows, _FINAL_ERROR)
+        self.recompress(self.chains.rows, self._final_error)
 
     def recompress(self, positions: Array, error: float) -> None:
         if self.compress:
@@ -78,7 +80,7 @@ class Fit:
     def refine(self, earlier: Array, attempt: int) -> None:
         """Compress again with more points, for the latest draws and the `earlier` ones."""
         both = [spread(rows, self._training_draws // 2) for rows in (earlier, self.chains.rows)]
-        self.recompress(self.rng.permutation(np.concatenate(both)), _FINAL_ERROR / 2**attempt)
+        self.recompress(self.rng.permutation(np.concatenate(both)), self._final_error / 2**attempt)
 
     def needed_thin(self) -> int:
         """The transitions per kept draw that the latest chains' slowest direction asks for."""
@@ -88,7 +90,7 @@ class Fit:
         return min(math.ceil(_WANTED_EFFICIENCY / efficiency), MAX_THIN)
 
     def draw(self, **settings: Any) -> None:
-        self._run("sample", self.chains, **({"maxdepth": 7} | settings))
+        self._run("sample", **({"maxdepth": 7} | settings))
 
     def _search(self) -> None:
         start = self.posterior.start[None]
@@ -99,25 +101,13 @@ class Fit:
                     points: compression.thin(points, factors, self.rng)
                     for points, factors in self.posterior.factors(start).items()
                 }
-            self.chains = self._nuts.run(
-                self.subsets,
-                start,
-                np.eye(start.size),
-                phase,
-                self.rng,
-                jitter=1.0,
-                power=_SEARCH_EVENTS / max(events, _SEARCH_EVENTS),
-                chains=2,
-                tune=150,
-                draws=128,
-                maxdepth=6,
-            )
+            power = _SEARCH_EVENTS / max(events, _SEARCH_EVENTS)
+            settings = {"chains": 2, "tune": 100, "draws": 128, "maxdepth": 5}
+            self.chains = self._nuts.search(self.subsets, power, phase, **settings)
 
-    def _run(self, title: str, after: Chains, **settings: Any) -> None:
+    def _run(self, title: str, **settings: Any) -> None:
         with self.phases(title) as phase:
-            self.chains = self._nuts.run(
-                self.subsets, after.rows, after.scale(), phase, self.rng, **settings
-            )
+            self.chains = self._nuts.follow(self.subsets, self.chains, phase, **settings)
 
     def _error_at(self, positions: Array) -> float:
         if not self.compress:

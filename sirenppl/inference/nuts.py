@@ -11,6 +11,7 @@ import pytensor
 import xarray as xr
 
 from sirenppl.data.columns import Array
+from sirenppl.inference.centring import Centring
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phase
 from sirenppl.likelihoods.points import PointSet
@@ -27,77 +28,69 @@ _FLOOR = 1e-200
 
 
 class Chains(NamedTuple):
-    positions: Array
-    """(chain, draw, coordinate)."""
+    rows: Array
+    """The positions of all chains, in order of draw."""
     gradients: Array
     stats: xr.Dataset
 
     @property
-    def rows(self) -> Array:
-        """All positions, in order of draw."""
-        return np.concatenate(self.positions.swapaxes(0, 1))
-
-    def scale(self) -> Array:
-        """A matrix that maps a standard normal to roughly this posterior's shape.
-
-        The covariance is the geometric mean of the draws' covariance and of the inverse of the
-        gradients', which needs far fewer draws than either does alone.
-        """
-        x, g = (np.concatenate(a) - a.mean(axis=(0, 1)) for a in (self.positions, self.gradients))
-        width = np.sqrt((x.std(axis=0) + 1e-12) / (g.std(axis=0) + 1e-12))
-        ridge = _RIDGE * np.eye(len(width))
-        spread, pull = (a.T @ a / len(a) + ridge for a in (x / width, g * width))
-        root, inverse_root = _power(pull, 0.5), _power(pull, -0.5)
-        covariance = inverse_root @ _power(root @ spread @ root, 0.5) @ inverse_root
-        return width[:, None] * _power(covariance, 0.5)
+    def positions(self) -> Array:
+        """(chain, draw, coordinate)."""
+        return self.rows.reshape(-1, self.stats.sizes["chain"], self.rows.shape[1]).swapaxes(0, 1)
 
 
 class Nuts:
-    def __init__(self, posterior: Posterior, cores: int) -> None:
+    """Runs chains. The `settings` of its methods go to nutpie."""
+
+    def __init__(self, posterior: Posterior, cores: int, rng: np.random.Generator) -> None:
         import nutpie  # Slow to import, and only sampling needs it.
 
-        self._sample, self._cores = nutpie.sample, cores
-        size = len(posterior.start)
-        scale = pytensor.shared(np.eye(size), "sirenppl_scale")
+        self._sample, self._cores, self._rng = nutpie.sample, cores, rng
+        self._start, self._centring = posterior.start, Centring(posterior)
+        scale = pytensor.shared(np.eye(len(self._start)), "sirenppl_scale")
         options = pytensor.shared(np.ones(2), "sirenppl_options")
         with pm.Model(model=None) as flat:
-            position = scale @ pm.Flat("white", shape=size)
-            pm.Potential("density", posterior.log_density(position, options[0], options[1]))
+            white = pm.Flat("white", shape=self._start.shape)
+            position, log_determinant = self._centring.graph(scale @ white)
+            density = posterior.log_density(position, power=options[0], floor=options[1])
+            pm.Potential("density", density + log_determinant)
         # nutpie copies the points that it finds into the compiled code, so it gets few. The
         # interpreted mode spares it from compiling its helpers.
         few = {points: points.points[:1] for points in posterior.point_sets}
         with swapped_in(few), pytensor.config.change_flags(mode="FAST_COMPILE"):
             self._compiled = nutpie.compile_pymc_model(flat)
 
-    def run(
+    def search(self, subsets: Subsets, power: float, phase: Phase, **settings: Any) -> Chains:
+        """First chains, from around the model's starting point, with the sirens tempered."""
+        offsets = self._rng.uniform(-1, 1, (256, len(self._start))) * self._rng.random((256, 1))
+        scale = np.eye(len(self._start))
+        # No floor, so that a start with zero probability is refused.
+        return self._run(subsets, self._start + offsets, scale, (power, 0.0), phase, settings)
+
+    def follow(self, subsets: Subsets, earlier: Chains, phase: Phase, **settings: Any) -> Chains:
+        """Chains that start at draws of `earlier` ones, in coordinates that fit those draws."""
+        self._centring.learn(earlier.rows, earlier.gradients)
+        points, gradients = self._centring.convert(earlier.rows, earlier.gradients, to_sampler=True)
+        return self._run(subsets, points, _scale(points, gradients), (1.0, _FLOOR), phase, settings)
+
+    def _run(
         self,
         subsets: Subsets,
         starts: Array,
         scale: Array,
+        options: tuple[float, float],
         phase: Phase,
-        rng: np.random.Generator,
-        *,
-        jitter: float = 0.0,
-        power: float = 1.0,
-        **settings: Any,
+        settings: dict[str, Any],
     ) -> Chains:
-        """Sample, with each chain starting within `jitter` of a random row of `starts`.
-
-        The sampler works in the coordinates that `scale` maps to positions. `power` tempers the
-        siren likelihoods, and `settings` go to nutpie. Jittered chains get no floor to start on.
-        """
         inverse = np.linalg.inv(scale)
 
         def start(seed: int) -> Array:
-            own = np.random.default_rng(seed)
-            offset = jitter * own.random() * own.uniform(-1, 1, len(scale))
-            return inverse @ (own.choice(starts) + offset)
+            return inverse @ np.random.default_rng(seed).choice(starts)
 
         def report(chains: list[Any]) -> None:
             phase.update(sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
 
-        options = [power, 0.0 if jitter else _FLOOR]
-        data = {points.name: subset for points, subset in subsets.items()}
+        data = {points.name: subset for points, subset in subsets.items()} | self._centring.data
         compiled = self._compiled.with_data(sirenppl_scale=scale, sirenppl_options=options, **data)
         trace = self._sample(
             dataclasses.replace(compiled, initial_point_func=start),
@@ -105,19 +98,18 @@ class Nuts:
             store_gradient=True,
             step_size_jitter=_STEP_JITTER,
             cores=self._cores,
-            seed=int(rng.integers(2**63)),
+            seed=int(self._rng.integers(2**63)),
             save_warmup=False,
             progress_bar=False,
             progress_callback=report,
         )
         stats = trace.sample_stats.to_dataset()
-        positions = trace.posterior["white"].values @ scale.T
-        return Chains(positions, stats["gradient"].values @ inverse, stats)
-
-
-def _power(symmetric: Array, exponent: float) -> Array:
-    values, vectors = np.linalg.eigh(symmetric)
-    return vectors * np.maximum(values, 1e-14 * values[-1]) ** exponent @ vectors.T
+        white, gradients = (
+            np.concatenate(values.values.swapaxes(0, 1))
+            for values in (trace.posterior["white"], stats["gradient"])
+        )
+        found = self._centring.convert(white @ scale.T, gradients @ inverse, to_sampler=False)
+        return Chains(*found, stats)
 
 
 @contextmanager
@@ -130,3 +122,23 @@ def swapped_in(subsets: Subsets) -> Iterator[None]:
     finally:
         for points in subsets:
             points.shared.set_value(points.points, borrow=True)
+
+
+def _scale(points: Array, gradients: Array) -> Array:
+    """A matrix that maps a standard normal to roughly the shape of the draws' distribution.
+
+    The covariance is the geometric mean of the draws' covariance and of the inverse of the
+    gradients', which needs far fewer draws than either does alone.
+    """
+    x, g = points - points.mean(axis=0), gradients - gradients.mean(axis=0)
+    width = np.sqrt((x.std(axis=0) + 1e-12) / (g.std(axis=0) + 1e-12))
+    ridge = _RIDGE * np.eye(len(width))
+    spread, pull = (a.T @ a / len(a) + ridge for a in (x / width, g * width))
+    root, inverse_root = _power(pull, 0.5), _power(pull, -0.5)
+    covariance = inverse_root @ _power(root @ spread @ root, 0.5) @ inverse_root
+    return width[:, None] * _power(covariance, 0.5)
+
+
+def _power(symmetric: Array, exponent: float) -> Array:
+    values, vectors = np.linalg.eigh(symmetric)
+    return vectors * np.maximum(values, 1e-14 * values[-1]) ** exponent @ vectors.T

@@ -1,6 +1,6 @@
 """A PyMC model as a density on one flat, unconstrained vector."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from sirenppl.data.columns import Array
 from sirenppl.likelihoods.core import sirens_in
 from sirenppl.likelihoods.points import PointSet
 from sirenppl.likelihoods.weighted_sums import Factors
-from sirenppl.numerics.parameters import Tensor, interpret
+from sirenppl.numerics.parameters import Interpreted, Tensor, interpret
 
 _BATCH = 128
 
@@ -33,11 +33,14 @@ class Posterior:
         starts = [point[value.name] for value in model.value_vars]
         self.start = np.concatenate([np.ravel(start) for start in starts]).astype(float)
         self._shapes = [np.shape(start) for start in starts]
+        edges = np.cumsum([0, *map(np.size, starts)]).tolist()
+        names = [model.values_to_rvs[value].name for value in model.value_vars]
+        self.places = dict(zip(names, map(slice, edges, edges[1:]), strict=True))
         self.terms = {siren.name: siren.terms(model) for siren in self.sirens}
         self.point_sets = [
             points for siren in self.sirens if siren.sums for points in siren.sums.point_sets
         ]
-        self._factors_at: Callable[[Array], list[Array]] | None = None
+        self._factors_at: Interpreted | None = None
         for siren in self.sirens:
             if problem := siren.starting_problem(model, point):
                 raise ValueError(problem)
@@ -56,10 +59,10 @@ class Posterior:
         parts = [model.logp(rest), *map(pt.sum, model.replace_rvs_by_values(shared))]
         return self._of_position([pt.add(*parts)], position)[0]
 
-    def function(self, tensors: Sequence[Tensor]) -> Callable[[Array], list[Array]]:
+    def function(self, tensors: Sequence[Tensor]) -> Interpreted:
         """A function from positions to each tensor's values, with one row per position."""
         position, batch = pt.vector(dtype="float64"), pt.matrix(dtype="float64")
-        graphs = self._of_position(self.model.replace_rvs_by_values(tensors), position)
+        graphs = self.at_position(tensors, position)
         at_batch = interpret([batch], vectorize_graph(graphs, {position: batch}))
 
         def evaluate(rows: Array) -> list[Array]:
@@ -71,6 +74,10 @@ class Posterior:
             return [np.ascontiguousarray(np.concatenate(part)) for part in parts]
 
         return evaluate
+
+    def at_position(self, tensors: Sequence[Tensor], position: Tensor) -> list[Tensor]:
+        """Tensors of the model's random variables, as graphs of `position`."""
+        return self._of_position(self.model.replace_rvs_by_values(tensors), position)
 
     def pointwise(self) -> dict[str, Tensor]:
         """The log-likelihood of each observed variable, sirens or not."""
@@ -92,9 +99,9 @@ class Posterior:
         }
 
     def _of_position(self, graphs: list[Tensor], position: Tensor) -> list[Tensor]:
-        pieces, first = {}, 0
-        for value, shape in zip(self.model.value_vars, self._shapes, strict=True):
-            size = int(np.prod(shape))
-            piece = position[first : first + size].reshape(shape) if shape else position[first]
-            pieces[value], first = piece.astype(value.dtype), first + size
+        layout = zip(self.model.value_vars, self.places.values(), self._shapes, strict=True)
+        pieces = {}
+        for value, place, shape in layout:
+            piece = position[place].reshape(shape) if shape else position[place.start]
+            pieces[value] = piece.astype(value.dtype)
         return graph_replace(graphs, pieces, strict=False)

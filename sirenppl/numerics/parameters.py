@@ -1,5 +1,6 @@
 """Parameters: numbers, astropy quantities or tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.graph.traversal import explicit_graph_inputs
 
-from sirenppl.data.columns import in_unit
+from sirenppl.data.columns import Array, in_unit
 
 type Tensor = pt.TensorVariable
+type Interpreted = Callable[..., list[Array]]
 type Parameter = Any
 """A number, an astropy quantity or any scalar PyTensor expression."""
 
@@ -69,7 +71,7 @@ def active_model(component: str) -> pm.Model:
     return model
 
 
-def interpret(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
+def interpret(inputs: list[Tensor], outputs: list[Tensor]) -> Interpreted:
     """A function that runs a graph on NumPy, for graphs too seldom used to repay compiling."""
     function = pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
 
@@ -80,7 +82,7 @@ def interpret(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
     return run
 
 
-def evaluate_fixed(outputs: list[Tensor], what: str) -> Any:
+def evaluate_fixed(outputs: list[Tensor], what: str) -> list[Array]:
     """The values of tensors that must not depend on a random variable."""
     if pm.pytensorf.rvs_in_graph(outputs) or list(explicit_graph_inputs(outputs)):
         raise ValueError(f"{what} needs numbers for all parameters, not random variables.")
