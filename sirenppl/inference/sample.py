@@ -17,7 +17,7 @@ from sirenppl.inference.report import MIN_ESS, report
 from sirenppl.inference.result import Recorder
 
 _ATTEMPTS = 3
-_CAREFUL_ACCEPT = 0.95
+_CAREFUL_ACCEPT = 0.97
 _STATS = ("diverging", "energy", "logp", "n_steps", "depth", "step_size", "mean_tree_accept")
 _ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
@@ -28,7 +28,7 @@ def sample(
     chains: int = 4,
     random_seed: int | np.random.Generator | None = None,
     tune: int = 300,
-    target_accept: float = 0.85,
+    target_accept: float = 0.92,
     thin: int | None = None,
     compress: bool = True,
     initvals: Mapping[str, Any] | None = None,
