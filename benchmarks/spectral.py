@@ -56,7 +56,7 @@ def fit(options):
     idata = sp.sample(model=model, random_seed=options.seed)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"{time.perf_counter() - began:.0f} s, {memory:.2f} GB, thin {idata.attrs['thin']}")
-    print(az.summary(idata, ["H0", "gw_local_rate"], round_to=3))
+    print(az.summary(idata, ["H0", "gw_local_rate"], round_to=3).to_string())
     print("H0 at 16, 50, 84%:", idata.posterior["H0"].quantile([0.16, 0.5, 0.84]).values.round(1))
     if options.draws:
         accuracy(options, data, model, idata)

@@ -15,6 +15,8 @@ _ORIENTATION = (2, 4)
 _REFERENCE_SNR = 8.0
 NOISE_REACH = 5.0
 """No binary is found with an SNR more than this many standard deviations below the threshold."""
+# In Mpc. Binaries that merge below the band are never found, however near.
+_SMALLEST_HORIZON = 1.0
 _NODES = 1024
 
 
@@ -64,9 +66,11 @@ class Detector:
         """The binaries that are found, with their `orientation` and observed `snr`."""
         m1 = binaries["mass_1"]
         orientation = rng.beta(*_ORIENTATION, len(m1))
-        optimal = self._optimal(m1, binaries.get("mass_2", m1)) / binaries["luminosity_distance"]
+        horizon = self.horizon(m1, binaries.get("mass_2", m1))
+        optimal = self.threshold * horizon / binaries["luminosity_distance"]
         snr = orientation * optimal + rng.normal(size=len(m1))
         found = (snr > self.threshold) & (optimal > self.threshold - NOISE_REACH)
+        found &= horizon > _SMALLEST_HORIZON
         columns = binaries | {"orientation": orientation, "snr": snr}
         return {name: values[found] for name, values in columns.items()}
 
