@@ -16,6 +16,7 @@ CLEAN = """event,mass_1,mass_2,luminosity_distance,prior
 007,30.5,20,400,1e-3
 NA,9,8,200.25,2
 007,31,21,410,3
+NA,10,7,210,4
 """
 
 
@@ -79,7 +80,12 @@ def test_text_as_people_save_it(tmp_path, change):
             "luminosity_distance": [400, 410],
             "prior": [1e-3, 3],
         },
-        "NA": {"mass_1": [9], "mass_2": [8], "luminosity_distance": [200.25], "prior": [2]},
+        "NA": {
+            "mass_1": [9, 10],
+            "mass_2": [8, 7],
+            "luminosity_distance": [200.25, 210],
+            "prior": [2, 4],
+        },
     }
     assert_same(sp.read_events(written(tmp_path, change(CLEAN))), expected)
 
@@ -108,6 +114,8 @@ def test_one_table_per_event_by_folder_glob_or_list(tmp_path):
         (CLEAN.replace("1e-3", "1e-3,7"), "fields"),
         (CLEAN.replace(",3\n", ",3,7\n"), "line 4"),
         (CLEAN.replace(",prior", ",pdf"), "'prior' is missing"),
+        (CLEAN + "Total,80.5,56,1220,9\n", "line 6 is the only sample of an event 'Total'"),
+        (CLEAN.replace("event", "event_name"), "rename the column 'event_name'"),
         (CLEAN.replace("mass_2", "mass_1"), "more than once"),
         (pickle.dumps({"a": 1}), "neither a known binary format"),
         ((ROOT / "data/events.h5").read_bytes()[:3000], "truncated"),
@@ -142,7 +150,7 @@ def test_damage_ends_in_all_rows_or_a_clear_error(tmp_path_factory, index, junk)
         )
     except ValueError as error:
         outcome = "events.csv" in str(error)
-    assert outcome is True or outcome == 3 - len(re.findall(r'\n[ "]*#', text))
+    assert outcome is True or outcome == 4 - len(re.findall(r'\n[ "]*#', text))
 
 
 def test_noise_curves(tmp_path):
@@ -150,6 +158,10 @@ def test_noise_curves(tmp_path):
     assert_array_equal(
         read_noise_curve(written(tmp_path, text)), np.array([[10, 20], [1e-22, 3e-23]])
     )
-    for bad, message in (("10 1e-44\n20 1e-46\n", "square root"), ("10;1,5e-22\n", "line 1")):
+    for bad, message in (
+        ("10 1e-44\n20 1e-46\n", "square root"),
+        ("10;1,5e-22\n", "line 1"),
+        ("n/a,1e-22\n20,1e-23\n30,1e-23\n", "line 1"),
+    ):
         with pytest.raises(ValueError, match=rf"events\.csv: .*{message}"):
             read_noise_curve(written(tmp_path, bad))

@@ -63,10 +63,11 @@ def test_draws_match_a_brute_force_posterior(idata, grid_terms):
         )
 
 
-def test_numpyro_on_the_full_data_agrees(model, idata):
+@pytest.mark.parametrize("sampler", ["numpyro", "nutpie", "pymc"])
+def test_pm_sample_on_the_full_data_agrees(model, idata, sampler):
     with model:
         full = pm.sample(
-            300, tune=200, chains=2, nuts_sampler="numpyro", random_seed=0, progressbar=False
+            300, tune=200, chains=2, nuts_sampler=sampler, random_seed=0, progressbar=False
         )
     for name in ("H0", "alpha"):
         ours, theirs = idata.posterior[name], full.posterior[name]
@@ -169,6 +170,22 @@ def test_a_transformed_model_with_other_terms(model):
         idata = sp.sample(random_seed=0, quiet=True)
     assert idata.posterior["H0"].mean().item() == pytest.approx(73, abs=0.1)
     assert set(idata.log_likelihood) == {"gw", "ladder"}
+
+
+def test_two_likelihoods_share_a_cosmology(mock, model):
+    names = list(mock.events)
+    with pm.Model():
+        cosmology, population = helpers.cosmology(pm.Uniform("H0", 20, 140)), own_population()
+        for label, half in (("gw", names[:15]), ("gw_late", names[15:])):
+            events = {name: mock.events[name] for name in half}
+            sp.SpectralSiren(
+                label, cosmology, population, selection=mock.injections, observed=events
+            )
+        idata = sp.sample(random_seed=0, quiet=True)
+    assert sp.report(idata).trusted
+    draw = {name: idata.posterior[name][0, 0].item() for name in ("H0", "alpha")}
+    halves = [idata.log_likelihood[label][0, 0] for label in ("gw", "gw_late")]
+    assert_allclose(np.concatenate(halves), helpers.terms_function(model)(**draw), atol=0.01)
 
 
 def test_plots_need_only_the_result(idata):

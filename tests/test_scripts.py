@@ -22,6 +22,10 @@ def test_model_script_recovers_the_demo_truth(name, tmp_path, monkeypatch, capsy
         assert 0.001 < (idata.posterior[variable] < truth).mean() < 0.999
 
 
+def test_example_of_an_own_mass_model():
+    assert sp.report(runpy.run_path(str(ROOT / "examples/own_mass_model.py"))["idata"]).trusted
+
+
 def test_import_prints_nothing():
     done = subprocess.run(
         [sys.executable, "-c", "import sirenppl"], capture_output=True, check=True

@@ -48,7 +48,10 @@ class Centring:
         return {p.shared.name: p.shared.get_value() for p in self._processes}
 
     def graph(self, point: Tensor, inverse: bool = False) -> tuple[Tensor, Tensor]:
-        """The position at these coordinates, or the reverse, and ln of the map's determinant."""
+        """The position at these coordinates, or the reverse, and ln of the map's determinant.
+
+        The determinant leaves out a constant factor.
+        """
         mapped, log_determinant = point, pt.constant(0.0)
         for place, log_scales, shared in self._processes:
             (log_scales,) = self._posterior.at_position([log_scales], point)

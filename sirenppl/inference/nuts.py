@@ -1,7 +1,7 @@
 """nutpie's NUTS, compiled once and run on any subset of the points."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -35,8 +35,11 @@ class Chains(NamedTuple):
 
     @property
     def positions(self) -> Array:
-        """(chain, draw, coordinate)."""
-        return self.rows.reshape(-1, self.stats.sizes["chain"], self.rows.shape[1]).swapaxes(0, 1)
+        return self.by_chain(self.rows)
+
+    def by_chain(self, rows: Array) -> Array:
+        """Rows in the order of `rows`, as (chain, draw, coordinate)."""
+        return rows.reshape(-1, self.stats.sizes["chain"], rows.shape[1]).swapaxes(0, 1)
 
 
 class Nuts:
@@ -65,13 +68,17 @@ class Nuts:
         offsets = self._rng.uniform(-1, 1, (256, len(self._start))) * self._rng.random((256, 1))
         scale = np.eye(len(self._start))
         # No floor, so that a start with zero probability is refused.
-        return self._run(subsets, self._start + offsets, scale, (power, 0.0), phase, settings)
+        return self._run(subsets, self._start + offsets[None], scale, (power, 0.0), phase, settings)
 
     def follow(self, subsets: Subsets, earlier: Chains, phase: Phase, **settings: Any) -> Chains:
-        """Chains that start at draws of `earlier` ones, in coordinates that fit those draws."""
+        """Chains that go on from `earlier` ones, in coordinates that fit their draws.
+
+        Every earlier chain is followed, so that a disagreement between them reaches R-hat.
+        """
         self._centring.learn(earlier.rows, earlier.gradients)
         points, gradients = self._centring.convert(earlier.rows, earlier.gradients, to_sampler=True)
-        return self._run(subsets, points, _scale(points, gradients), (1.0, _FLOOR), phase, settings)
+        scale = _scale(points, gradients)
+        return self._run(subsets, earlier.by_chain(points), scale, (1.0, _FLOOR), phase, settings)
 
     def _run(
         self,
@@ -82,27 +89,30 @@ class Nuts:
         phase: Phase,
         settings: dict[str, Any],
     ) -> Chains:
-        inverse = np.linalg.inv(scale)
+        """Each chain starts at a random row of one of `starts`, which are taken in turn."""
+        inverse, seed = np.linalg.inv(scale), int(self._rng.integers(2**63))
+        requests: set[int] = set()
 
-        def start(seed: int) -> Array:
-            return inverse @ np.random.default_rng(seed).choice(starts)
+        def any_start(request: int) -> Array:
+            requests.add(request)
+            return inverse @ np.random.default_rng(request).choice(np.concatenate(starts))
+
+        def own_start(request: int) -> Array:
+            turn = sorted(requests).index(request) if request in requests else request
+            return inverse @ np.random.default_rng(request).choice(starts[turn % len(starts)])
 
         def report(chains: list[Any]) -> None:
             phase.update(sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
 
         data = {points.name: subset for points, subset in subsets.items()} | self._centring.data
-        compiled = self._compiled.with_data(sirenppl_scale=scale, sirenppl_options=options, **data)
-        trace = self._sample(
-            dataclasses.replace(compiled, initial_point_func=start),
-            **settings,
-            store_gradient=True,
-            step_size_jitter=_STEP_JITTER,
-            cores=self._cores,
-            seed=int(self._rng.integers(2**63)),
-            save_warmup=False,
-            progress_bar=False,
-            progress_callback=report,
-        )
+        data |= {"sirenppl_scale": scale, "sirenppl_options": np.array(options)}
+        used = {variable.name for variable in self._compiled.shared_var_keys}
+        compiled = self._compiled.with_data(**{name: data[name] for name in used & set(data)})
+        # nutpie asks for a start by a random number, not by chain. A very short run shows which.
+        chains = settings["chains"]
+        rehearsal = {"chains": chains, "tune": chains, "draws": chains, "maxdepth": 1}
+        self._trace(compiled, any_start, seed=seed, **rehearsal)
+        trace = self._trace(compiled, own_start, seed=seed, progress_callback=report, **settings)
         stats = trace.sample_stats.to_dataset()
         white, gradients = (
             np.concatenate(values.values.swapaxes(0, 1))
@@ -110,6 +120,24 @@ class Nuts:
         )
         found = self._centring.convert(white @ scale.T, gradients @ inverse, to_sampler=False)
         return Chains(*found, stats)
+
+    def _trace(self, compiled: Any, start: Callable[[int], Array], **settings: Any) -> xr.DataTree:
+        # A blocking call would swallow an interrupt and return unfinished chains.
+        running = self._sample(
+            dataclasses.replace(compiled, initial_point_func=start),
+            **settings,
+            blocking=False,
+            cores=self._cores,
+            progress_bar=False,
+            save_warmup=False,
+            step_size_jitter=_STEP_JITTER,
+            store_gradient=True,
+        )
+        try:
+            return running.wait()
+        except KeyboardInterrupt:
+            running.cancel()
+            raise
 
 
 @contextmanager

@@ -94,8 +94,8 @@ class Siren:
             return None
         return (
             f"{self.name!r}: no weight at the starting point for {list_names(lost)}. "
-            "The population has no mergers where their data lie: check the mass range, z_range "
-            "and the units, or start elsewhere with `initval=` on the variables."
+            "The population is zero where their data lie, or negative or undefined somewhere: "
+            "check the mass range, z_range and the units, or start elsewhere with `initval=`."
         )
 
     def _warn_of_starting_problem(self) -> None:

@@ -10,7 +10,7 @@ from sirenppl.readers.files import PathLike, blamed_on
 
 # No interferometer's amplitude is below this, and no power spectral density is above it.
 _SMALLEST_AMPLITUDE = 1e-30
-_NUMBER_START = re.compile(r"""[\s"]*[-+]?\.?\d""")
+_LOOKS_LIKE_DATA = re.compile(r"""^[\s"]*[-+]?\.?\d|\d[eE]-\d+[\s",;]*$""")
 
 
 def read_noise_curve(path: PathLike) -> tuple[Array, Array]:
@@ -24,7 +24,7 @@ def read_noise_curve(path: PathLike) -> tuple[Array, Array]:
             Path(path).expanduser().read_text("utf-8-sig").split("\n"), 1
         ):
             fields = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
-            if not fields or not (rows or _NUMBER_START.match(line)):
+            if not fields or not (rows or _LOOKS_LIKE_DATA.search(line)):
                 continue
             try:
                 frequency, amplitude = map(float, fields)
@@ -43,7 +43,7 @@ def read_noise_curve(path: PathLike) -> tuple[Array, Array]:
             )
         if not _SMALLEST_AMPLITUDE < amplitudes.min() < 1e-15:
             raise ValueError(
-                f"the smallest value is {amplitudes.min():.3g}. The second column must be strain "
-                "per root Hz: take the square root of a power spectral density."
+                f"the smallest value is {amplitudes.min():.3g}. The columns must be Hz, then "
+                "strain per root Hz: take the square root of a power spectral density."
             )
         return frequencies, amplitudes

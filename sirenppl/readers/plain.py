@@ -1,5 +1,6 @@
 """The plain layout of events and injections, described in docs/data.md."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from sirenppl.readers.text import read_text_table
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "sirenppl_format"
+_EVENT_NAME = re.compile(r"(GW|S)\d{6}", re.IGNORECASE)
 _YEAR_S = 31_557_600
 
 
@@ -91,8 +93,18 @@ def _hdf5_events(path: Path) -> Iterable[tuple[str, Any]]:
 def _text_events(path: Path) -> Iterable[tuple[str, Any]]:
     table = read_text_table(path, BINARY_UNITS)
     if "event" not in table:
+        for label, column in table.items():
+            looks_like_names = "event" in str(label) or _EVENT_NAME.match(str(column.iloc[0]))
+            if looks_like_names and column.nunique() > 1:
+                raise ValueError(f"rename the column {label!r} to 'event' if it names events.")
         return [(path.stem, table)]
     names = table["event"].fillna("").str.strip()
     if (names == "").any():
         raise ValueError(f"line {(names == '').idxmax()} has no event name.")
+    alone = ~names.duplicated(keep=False)
+    if alone.any() and not alone.all():
+        raise ValueError(
+            f"line {alone.idxmax()} is the only sample of an event {names[alone.idxmax()]!r}. "
+            "Correct the name, or remove the line if it is a total."
+        )
     return list(table.groupby(names, sort=False))

@@ -55,7 +55,7 @@ def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, li
         header = line.lstrip("# ").rstrip(_FILLER.replace('"', ""))
         separator = next((mark for mark in _SEPARATORS if mark in header), r"\s+")
         fields = re.split(separator.replace("|", r"\|"), header)
-        labels = [field.strip(' "').lower() for field in fields]
+        labels = [field.strip(' "').lower().replace(" ", "_") for field in fields]
         if (named := len(set(labels) & set(known))) >= max(most, 1):
             best, most = (index, separator, labels), named
         elif most > 1 and re.search(r"\d", line) and not line.lstrip().startswith("#"):

@@ -1,0 +1,48 @@
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+import sirenppl as sp
+from sirenppl.inference.centring import Centring
+from sirenppl.inference.nuts import Chains, Nuts
+from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.progress import Phase
+from tests import helpers
+
+
+def test_chains_that_disagree_are_all_followed():
+    with pm.Model() as model:
+        pm.NormalMixture("x", [0.5, 0.5], mu=[-300, 300], sigma=1, initval=300)
+    rng = np.random.default_rng(0)
+    nuts, noise = Nuts(Posterior(model, None, 0), 2, rng), rng.normal(size=(100, 1))
+    rows = noise + np.tile([[-300], [300]], (50, 1))
+    chains = Chains(rows, -noise, xr.Dataset(coords={"chain": [0, 1]}))
+    for _ in range(8):
+        chains = nuts.follow({}, chains, Phase(), chains=2, tune=20, draws=20, maxdepth=2)
+        assert sorted(np.sign(chains.positions.mean(axis=(1, 2)))) == [-1, 1]
+
+
+@pytest.mark.parametrize("kernel", ["matern52", "expquad"])
+def test_centring_is_an_exact_change_of_variables(mock, kernel):
+    def population():
+        return sp.Population(sp.mass.HSGP("m", 2, 150, kernel=kernel, basis=6))
+
+    posterior = Posterior(helpers.siren_model(*mock[:2], population), None, 0)
+    rng, centring = np.random.default_rng(0), Centring(posterior)
+    positions, gradients = rng.normal(0, [[[0.3]], [[4]]], (2, 50, len(posterior.start)))
+    centring.learn(positions, gradients)
+    there = centring.convert(positions, gradients, to_sampler=True)
+    assert not np.allclose(there[0], positions)
+    assert_allclose(centring.convert(*there, to_sampler=False), [positions, gradients], atol=1e-8)
+
+    point, gaps = pt.dvector(), []
+    for row in there[0][:3]:
+        jacobian = helpers.finite_differences(
+            lambda w: centring.convert(w[None], w[None], to_sampler=False)[0][0], row
+        )
+        claimed = centring.graph(point)[1].eval({point: row}, mode="FAST_COMPILE")
+        gaps.append(np.linalg.slogdet(jacobian)[1] - claimed)
+    assert np.ptp(gaps) < 1e-6
