@@ -1,6 +1,6 @@
 # `make demo` and `make test` each build what they need in .venv.
 PYTHON ?= $(firstword $(shell for p in python3.12 python3.13 python3 python3.14; do \
-	$$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p; done))
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p; done; true))
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
