@@ -10,8 +10,8 @@ from sirenppl.likelihoods.points import PointSet
 from sirenppl.likelihoods.weighted_sums import Factors
 
 _LARGEST, _SMALLEST = 4096, 512
-# Every block keeps some points, so a sum that ln L depends on strongly gets more blocks.
-_MOST_FOR_INFLUENCE = 48
+# Every block keeps some points, so a sum gets blocks in proportion to its influence on ln L.
+_BLOCKS_PER_INFLUENCE = 0.6
 
 
 class Block(NamedTuple):
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 def blocks_of(points: PointSet, factors: Factors) -> list[Block]:
     blocks = []
     for index, segment in enumerate(points.by_segment()):
-        wanted = min(int(abs(points.influence)), _MOST_FOR_INFLUENCE, len(segment) // _SMALLEST)
+        wanted = min(int(_BLOCKS_PER_INFLUENCE * abs(points.influence)), len(segment) // _SMALLEST)
         parts = max(-(-len(segment) // _LARGEST), wanted)
         if parts <= 1:
             blocks.append(Block(segment, factors, index))

@@ -77,10 +77,14 @@ class Fit:
                 factors = self.posterior.factors(rows)
                 self.subsets = compression.compress(factors, error, phase)
 
-    def refine(self, earlier: Array, attempt: int) -> None:
-        """Compress again with more points, for the latest draws and the `earlier` ones."""
-        both = [spread(rows, self._training_draws // 2) for rows in (earlier, self.chains.rows)]
+    def refine(self, earlier: Chains, attempt: int) -> None:
+        """Compress again with more points, and go back to the `earlier` chains.
+
+        The latest ones may have strayed into a flaw of the subsets, so their draws train it too.
+        """
+        both = [spread(chains.rows, self._training_draws // 2) for chains in (earlier, self.chains)]
         self.recompress(self.rng.permutation(np.concatenate(both)), self._final_error / 2**attempt)
+        self.chains = earlier
 
     def needed_thin(self) -> int:
         """The transitions per kept draw that the latest chains' slowest direction asks for."""

@@ -103,19 +103,21 @@ def _sample_until_sound(
         thin is None and settings["chains"] > 1 and draws * settings["chains"] > 2 * MIN_ESS
     )
     for attempt in range(1, _ATTEMPTS + 1):
-        earlier = fit.chains.rows
+        earlier = fit.chains
         fit.draw(draws=draws * step, **settings)
         idata = _record(fit, recorder, step)
         failures, before = report(idata).failures, (step, settings["target_accept"])
-        if attempt == _ATTEMPTS or ("wall" in failures and "compression" not in failures):
+        if attempt == _ATTEMPTS:
             break
+        if "compression" in failures:
+            # Any other failure may be a symptom of this one.
+            fit.refine(earlier, attempt)
+            continue
         if "convergence" in failures and can_converge:
             step = min(max(fit.needed_thin(), step + 1), MAX_THIN)
         if "divergences" in failures:
             settings["target_accept"] = max(settings["target_accept"], _CAREFUL_ACCEPT)
-        if "compression" in failures:
-            fit.refine(earlier, attempt)
-        elif (step, settings["target_accept"]) == before:
+        if "wall" in failures or (step, settings["target_accept"]) == before:
             break
     return idata
 
