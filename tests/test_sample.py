@@ -150,11 +150,16 @@ def test_touching_the_wall_fails_the_fit(mock):
 
 
 def test_a_process_that_leans_on_its_edge_or_its_basis_fails_the_fit(mock):
-    heaviest = np.max(mock.truth["mass_1"] / (1 + mock.truth["z"]))
+    source_masses = [
+        table["mass_1"] / (1 + reference.FIDUCIAL.redshift(table["luminosity_distance"]))
+        for table in mock.events.values()
+    ]
+    # The domain ends among the heaviest event's lightest samples.
+    high = np.quantile(source_masses, 0.02, axis=1).max()
 
     def population():
         length_scale = pm.LogNormal.dist(np.log(0.3), 0.1)
-        mass = sp.mass.HSGP("m", 4, 0.8 * heaviest, length_scale=length_scale, basis=5)
+        mass = sp.mass.HSGP("m", 4, high, length_scale=length_scale, basis=5)
         return sp.Population(mass)
 
     with pytest.warns(UserWarning, match="failed its checks"):

@@ -1,8 +1,7 @@
 """nutpie's NUTS, compiled once and run on any subset of the points."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +11,8 @@ import xarray as xr
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.centring import Centring
-from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.posterior import Posterior, Subsets
 from sirenppl.inference.progress import Phase
-from sirenppl.likelihoods.points import PointSet
-
-type Subsets = Mapping[PointSet, Array]
 
 _RIDGE = 1e-4
 # A step size that varies lets a chain leave narrow places where a fixed one would diverge.
@@ -60,7 +56,7 @@ class Nuts:
         # nutpie copies the points that it finds into the compiled code, so it gets few. The
         # interpreted mode spares it from compiling its helpers.
         few = {points: points.points[:1] for points in posterior.point_sets}
-        with swapped_in(few), pytensor.config.change_flags(mode="FAST_COMPILE"):
+        with posterior.swapped_in(few), pytensor.config.change_flags(mode="FAST_COMPILE"):
             self._compiled = nutpie.compile_pymc_model(flat)
 
     def search(self, subsets: Subsets, power: float, phase: Phase, **settings: Any) -> Chains:
@@ -138,18 +134,6 @@ class Nuts:
         except KeyboardInterrupt:
             running.cancel()
             raise
-
-
-@contextmanager
-def swapped_in(subsets: Subsets) -> Iterator[None]:
-    """Let the model see subsets of its points for a while."""
-    try:
-        for points, subset in subsets.items():
-            points.shared.set_value(subset, borrow=True)
-        yield
-    finally:
-        for points in subsets:
-            points.shared.set_value(points.points, borrow=True)
 
 
 def _scale(points: Array, gradients: Array) -> Array:

@@ -1,6 +1,7 @@
 """A PyMC model as a density on one flat, unconstrained vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from sirenppl.likelihoods.core import sirens_in
 from sirenppl.likelihoods.points import PointSet
 from sirenppl.likelihoods.weighted_sums import Factors
 from sirenppl.numerics.parameters import Interpreted, Tensor, interpret
+
+type Subsets = Mapping[PointSet, Array]
 
 _BATCH = 128
 
@@ -87,6 +90,18 @@ class Posterior:
 
     def sums(self, points: PointSet) -> Tensor:
         return points.sums_in([*self.terms.values(), *self.model.potentials])
+
+    @contextmanager
+    def swapped_in(self, subsets: Subsets) -> Iterator[None]:
+        """Let the model see subsets of its points for a while."""
+        shared = {points: self.sums(points).owner.inputs[0] for points in subsets}
+        try:
+            for points, subset in subsets.items():
+                shared[points].set_value(subset, borrow=True)
+            yield
+        finally:
+            for points in subsets:
+                shared[points].set_value(points.points, borrow=True)
 
     def factors(self, positions: Array) -> dict[PointSet, Factors]:
         """The tables that weigh each set of points, with one row per position."""

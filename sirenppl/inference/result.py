@@ -9,8 +9,7 @@ import xarray as xr
 from sirenppl.data.columns import Array
 from sirenppl.inference import monte_carlo
 from sirenppl.inference.fit import spread
-from sirenppl.inference.nuts import Subsets, swapped_in
-from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.posterior import Posterior, Subsets
 from sirenppl.inference.progress import Phase
 from sirenppl.likelihoods.core import Siren
 from sirenppl.likelihoods.sampled import relative_variance
@@ -41,7 +40,7 @@ class Recorder:
         """The result for (chain, draw, coordinate) positions that were sampled on `subsets`."""
         rows = np.concatenate(positions)
         values: dict[str, dict[str, Array]] = {"draws": {}, "terms": {}, "sums": {}}
-        with swapped_in(subsets):
+        with self._posterior.swapped_in(subsets):
             for (group, name), array in zip(self._keys, self._evaluate(rows), strict=True):
                 values[group][name] = array.reshape(positions.shape[:2] + array.shape[1:])
         draws = values["draws"]

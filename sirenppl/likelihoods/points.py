@@ -33,7 +33,9 @@ class PointSet:
         return next(
             value
             for value in ancestors(graphs)
-            if value.owner and value.owner.inputs and value.owner.inputs[0] is self.shared
+            if value.owner
+            and isinstance(value.owner.op, WeightedSums)
+            and value.owner.inputs[0].name == self.name
         )
 
     def by_segment(self) -> list[Array]:
