@@ -61,6 +61,7 @@ class Population:
         self.has_pairing = pairing is not None
         self.pairing = pairing or pairings.PowerLaw(0.0, tapered=False)
         self.rate = rate or rates.PowerLaw(0.0)
+        self.processes = [part.process for part in (mass, rate) if part and part.process]
         self.z_range = (float(z_range[0]), min(float(z_range[1]), self.rate.z_max))
         if not 0 <= self.z_range[0] < self.z_range[1] < math.inf:
             raise ValueError(f"z_range must rise from 0 or more to a finite end, got {z_range}.")

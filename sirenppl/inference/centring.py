@@ -33,8 +33,8 @@ class Centring:
 
     def __init__(self, posterior: Posterior) -> None:
         self._posterior, self._processes = posterior, []
-        parts = [part for s in posterior.sirens for part in (s.population.mass, s.population.rate)]
-        for process in dict.fromkeys(part.process for part in parts if part and part.process):
+        processes = [gp for siren in posterior.sirens for gp in siren.population.processes]
+        for process in dict.fromkeys(processes):
             if place := posterior.places.get(process.coefficients_name):
                 start = np.vstack([np.zeros((2, process.basis)), np.eye(process.basis)])
                 shared = pytensor.shared(start, f"{process.coefficients_name}_centring")

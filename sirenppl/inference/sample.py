@@ -15,9 +15,12 @@ from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
 from sirenppl.inference.report import MIN_ESS, report
 from sirenppl.inference.result import Recorder
+from sirenppl.likelihoods.core import sirens_in
 
 _ATTEMPTS = 3
-_CAREFUL_ACCEPT = 0.97
+# A GP's posterior needs short steps. A sharp mass edge makes ln L rough, and a high target would
+# then shrink the step until it resolves single samples.
+_ACCEPT_WITH_GP, _ACCEPT_WITHOUT = 0.92, 0.82
 _STATS = ("diverging", "energy", "logp", "n_steps", "depth", "step_size", "mean_tree_accept")
 _ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
@@ -28,7 +31,7 @@ def sample(
     chains: int = 4,
     random_seed: int | np.random.Generator | None = None,
     tune: int = 300,
-    target_accept: float = 0.92,
+    target_accept: float | None = None,
     thin: int | None = None,
     compress: bool = True,
     initvals: Mapping[str, Any] | None = None,
@@ -50,6 +53,7 @@ def sample(
         The same seed gives the same result, on any number of cores.
     tune, target_accept
         NUTS's settings. Tuning is short because a pilot has already found the posterior's shape.
+        The target is 0.92 for a model with a GP, and 0.82 without.
     thin
         Transitions per kept draw. By default, up to 5, as many as the pilot's mixing asks for.
     compress
@@ -69,13 +73,16 @@ def sample(
     for name, count in counts.items():
         if count is not None and not (isinstance(count, int | np.integer) and count > 0):
             raise ValueError(f"{name} must be a positive integer, got {count!r}.")
-    if not 0 < target_accept < 1:
+    if target_accept is not None and not 0 < target_accept < 1:
         raise ValueError(f"target_accept must be between 0 and 1, got {target_accept}.")
     model = model or pm.Model.get_context(error_if_none=False)
     if model is None:
         raise TypeError("Call sp.sample inside `with pm.Model():`, or give it `model=`.")
     rng = np.random.default_rng(random_seed)
     phases = Phases(cores or numba.config.NUMBA_DEFAULT_NUM_THREADS, progressbar and not quiet)
+    if target_accept is None:
+        has_gp = any(siren.population.processes for siren in sirens_in(model))
+        target_accept = _ACCEPT_WITH_GP if has_gp else _ACCEPT_WITHOUT
     settings = {"chains": chains, "tune": tune, "target_accept": target_accept}
     # Chains and blocks take a core each, and one BLAS thread keeps the arithmetic repeatable.
     with threadpool_limits(1):
@@ -116,7 +123,7 @@ def _sample_until_sound(
         if "convergence" in failures and can_converge:
             step = min(max(fit.needed_thin(), step + 1), MAX_THIN)
         if "divergences" in failures:
-            settings["target_accept"] = max(settings["target_accept"], _CAREFUL_ACCEPT)
+            settings["target_accept"] = (1 + settings["target_accept"]) / 2
         if "wall" in failures or (step, settings["target_accept"]) == before:
             break
     return idata
