@@ -8,7 +8,6 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 from astropy.cosmology import FlatLambdaCDM
 
 import sirenppl as sp
@@ -137,24 +136,8 @@ def lvk(options):
         print(f"{ours}: {median:.2f}, LVK {draws.median():.2f}, gap {gap:+.2f} sd")
 
 
-def gradient(options):
-    """One value and gradient on the full data, on Numba."""
-    model = build(options, load(options.data))
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        point = np.concatenate([np.ravel(v) for v in model.initial_point().values()])
-    function = model.logp_dlogp_function(ravel_inputs=True)
-    function.set_extra_values({})
-    seconds = []
-    for _ in range(20):
-        began = time.perf_counter()
-        function(point)
-        seconds.append(time.perf_counter() - began)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"{1e3 * np.median(seconds):.1f} ms, {memory:.2f} GB")
-
-
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (fit, numpyro, lvk, gradient)}
+    studies = {study.__name__: study for study in (fit, numpyro, lvk)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "study",
