@@ -55,7 +55,8 @@ def sample(
         NUTS's settings. Tuning is short because a pilot has already found the posterior's shape.
         The target is 0.92 for a model with a GP, and 0.82 without.
     thin
-        Transitions per kept draw. By default, up to 5, as many as the pilot's mixing asks for.
+        Transitions per kept draw. By default, up to 5, as many as the pilot's mixing asks for,
+        and 10 if that fails to converge.
     compress
         Whether to sample on a weighted subset of large data, which is checked against all of them.
     initvals
@@ -121,7 +122,7 @@ def _sample_until_sound(
             fit.refine(earlier, attempt)
             continue
         if "convergence" in failures and can_converge:
-            step = min(max(fit.needed_thin(), step + 1), MAX_THIN)
+            step = max(fit.needed_thin(), step + 1) if step < MAX_THIN else 2 * MAX_THIN
         if "divergences" in failures:
             settings["target_accept"] = (1 + settings["target_accept"]) / 2
         if "wall" in failures or (step, settings["target_accept"]) == before:
