@@ -1,24 +1,50 @@
 """A modelling language on PyMC for gravitational-wave cosmology."""
 
-from sirenppl import mass, pairing, plot, propagation, rate, simulate
+from sirenppl import (
+    completeness,
+    mass,
+    pairing,
+    plot,
+    propagation,
+    rate,
+    selection,
+    simulate,
+    weights,
+)
 from sirenppl.cosmology import FlatLambdaCDM, Flatw0waCDM, FlatwCDM, LambdaCDM, w0waCDM
 from sirenppl.data.events import Events
+from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.injections import Injections
+from sirenppl.data.localisations import Cone, Counterpart, SkyMap
+from sirenppl.hosts.hosts import Hosts
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import sample
+from sirenppl.likelihoods.bright import BrightSiren
+from sirenppl.likelihoods.dark import DarkSiren
 from sirenppl.likelihoods.spectral import SpectralSiren
+from sirenppl.luminosity import Schechter
 from sirenppl.population import Population
 from sirenppl.readers.plain import read_events, read_injections, write_events, write_injections
+from sirenppl.readers.skymaps import read_skymaps
 
 __all__ = [
+    "BrightSiren",
+    "Cone",
+    "Counterpart",
+    "DarkSiren",
     "Events",
     "FlatLambdaCDM",
     "Flatw0waCDM",
     "FlatwCDM",
+    "Galaxies",
+    "Hosts",
     "Injections",
     "LambdaCDM",
     "Population",
+    "Schechter",
+    "SkyMap",
     "SpectralSiren",
+    "completeness",
     "mass",
     "pairing",
     "plot",
@@ -26,10 +52,13 @@ __all__ = [
     "rate",
     "read_events",
     "read_injections",
+    "read_skymaps",
     "report",
     "sample",
+    "selection",
     "simulate",
     "w0waCDM",
+    "weights",
     "write_events",
     "write_injections",
 ]

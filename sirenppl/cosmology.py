@@ -4,17 +4,19 @@ Every method takes numbers, arrays or tensors and returns a differentiable tenso
 in Mpc and H in km/s/Mpc.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from sirenppl.numerics.parameters import Parameter, Tensor, parameter, tensor
+from sirenppl.data.columns import Array
+from sirenppl.data.galaxies import SPEED_OF_LIGHT
+from sirenppl.numerics.parameters import Parameter, Tensor, evaluate_fixed, parameter, tensor
 from sirenppl.numerics.tables import interpolate, locate
 from sirenppl.propagation import Xi
 
-SPEED_OF_LIGHT = 299_792.458  # km/s
 _QUADRATURE_ORDER = 32
 _LADDER_RUNGS = 512
 _TINY = 1e-30
@@ -29,13 +31,23 @@ class Shells(NamedTuple):
 
 
 class DistanceLadder:
-    """The wave's distance on a grid in ln z, which makes it cheap to invert."""
+    """The wave's distance on a grid in ln z, which makes it cheap to invert.
+
+    Attributes
+    ----------
+    z
+        The rungs.
+    log_distances
+        ln(D / Mpc) at the rungs.
+    log_volumes
+        ln(dVc / dz) at the rungs, per steradian, in cubed Hubble distances.
+    """
 
     def __init__(self, cosmology: "Cosmology", z_max: float, propagation: Xi | None) -> None:
         self._log_z, self._step = np.linspace(
             np.log(min(1e-4, z_max / 100)), np.log(z_max), _LADDER_RUNGS, retstep=True
         )
-        z = np.exp(self._log_z)
+        self.z = z = np.exp(self._log_z)
         chi = pt.cumsum(cosmology._integrate(np.append(0, z[:-1]), z, order=2))
         distance, slope = cosmology._distance_and_slope(z, chi, propagation)
         rising = (slope > 0) & (distance > 0) & (cosmology._efunc_squared(z) > 0)
@@ -44,13 +56,22 @@ class DistanceLadder:
         # Past a turning point the rungs go on rising, out of any distance's reach.
         usable = pt.eq(pt.cumsum(1.0 - rising), 0)
         distance, slope = pt.where(usable, distance, 1e30 * z), pt.where(usable, slope, 1.0)
-        volume = cosmology._transverse(chi) ** 2 / cosmology._safe_efunc(z) / slope / distance**2
-        self._log_distance, self._log_volume = pt.log(distance), pt.log(volume)
+        per_z = cosmology._transverse(chi) ** 2 / cosmology._safe_efunc(z)
+        self._log_distance, self._log_volume = pt.log(distance), pt.log(per_z / slope / distance**2)
         self._log_scale = pt.log(cosmology.hubble_distance)
+        self.log_distances, self.log_volumes = self._log_distance + self._log_scale, pt.log(per_z)
 
-    def log_distance(self, z: float) -> Tensor:
-        position = pt.constant((np.log(z) - self._log_z[0]) / self._step)
-        return interpolate(self._log_distance, position) + self._log_scale
+    def position(self, z: Any) -> Any:
+        """The fractional rung."""
+        log_z = pt.log(z) if isinstance(z, pt.TensorVariable) else np.log(z)
+        return (log_z - self._log_z[0]) / self._step
+
+    def at(self, values: Tensor, z: Any) -> Tensor:
+        """`values` on the rungs, at redshifts that are fixed or a tensor."""
+        return interpolate(values, pt.as_tensor(self.position(z)))
+
+    def log_distance(self, z: Any) -> Tensor:
+        return self.at(self._log_distance, z) + self._log_scale
 
     def shells(self, log_distance: Tensor) -> Shells:
         """Space at the given ln(D / Mpc). Beyond `z_max` it keeps its last value."""
@@ -238,6 +259,47 @@ class w0waCDM(Cosmology):
 def planck15_lal() -> Cosmology:
     """The LVK's fiducial cosmology. It is not astropy's `Planck15`."""
     return FlatLambdaCDM(H0=67.9, Om0=0.3065)
+
+
+class Fiducial:
+    """A fixed cosmology as NumPy functions of redshift, for preparing data."""
+
+    HUBBLE_DISTANCE = SPEED_OF_LIGHT / 100
+    """In Mpc / h."""
+
+    def __init__(self, cosmology: Cosmology) -> None:
+        self._log_z = np.linspace(np.log(1e-10), np.log(1e4), 16_384)
+        z, scale = pt.constant(np.exp(self._log_z)), cosmology.hubble_distance
+        tables = [
+            pt.log(cosmology.luminosity_distance(z) * cosmology.H0 / 100),
+            pt.log(cosmology.differential_comoving_volume(z) / scale**3),
+            cosmology.H0 / 100,
+            cosmology.Om0,
+        ]
+        self._log_distance, self._log_volume, *numbers = evaluate_fixed(tables, "A fiducial")
+        self.h, self.Om0 = map(float, numbers)
+
+    @staticmethod
+    def of(cosmology: Cosmology | None = None) -> "Fiducial":
+        """By default, of Planck15_LAL."""
+        return _default_fiducial() if cosmology is None else Fiducial(cosmology)
+
+    def distance(self, z: Any) -> Array:
+        """Light's luminosity distance, in Mpc / h."""
+        return np.exp(np.interp(np.log(z), self._log_z, self._log_distance))
+
+    def redshift(self, distance: Any) -> Array:
+        """The inverse of `distance`."""
+        return np.exp(np.interp(np.log(distance), self._log_distance, self._log_z))
+
+    def volume(self, z: Any) -> Array:
+        """dVc / dz per steradian, in cubed Hubble distances."""
+        return np.exp(np.interp(np.log(z), self._log_z, self._log_volume))
+
+
+@cache
+def _default_fiducial() -> Fiducial:
+    return Fiducial(planck15_lal())
 
 
 def _sinhc(y: Tensor) -> Tensor:

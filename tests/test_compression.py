@@ -9,7 +9,7 @@ from sirenppl.inference import compression, monte_carlo
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phase
 from sirenppl.inference.recombination import recombine
-from sirenppl.likelihoods.kernels import WEIGHT
+from sirenppl.likelihoods.ops.weighted_kernels import WEIGHT
 from tests import helpers
 
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import sirenppl as sp
 from sirenppl.inference import compression
-from sirenppl.likelihoods.kernels import PRIMARY, WEIGHT
+from sirenppl.likelihoods.ops.weighted_kernels import PRIMARY, WEIGHT
 from tests import helpers, reference
 
 H0_GRID, ALPHA_GRID = np.linspace(20, 140, 61), np.linspace(0, 8, 61)

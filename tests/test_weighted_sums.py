@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from sirenppl.likelihoods.weighted_sums import Factors, WeightedSums, define_sums
+from sirenppl.likelihoods.ops.weighted_sums import Factors, WeightedSums, define_sums
 
 POINTS, TABLES, COTANGENT = pt.dmatrix(), Factors(*pt.dvectors(5)), pt.dvector()
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenppl.data.columns import Array
-from sirenppl.likelihoods.kernels import DISTANCE, PRIMARY
+from sirenppl.likelihoods.ops.weighted_kernels import DISTANCE, PRIMARY
+from sirenppl.likelihoods.ops.weighted_sums import Factors
 from sirenppl.likelihoods.points import PointSet
-from sirenppl.likelihoods.weighted_sums import Factors
 
 _LARGEST, _SMALLEST = 4096, 512
 # Every block keeps some points, so a sum gets blocks in proportion to its influence on ln L.

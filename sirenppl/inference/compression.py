@@ -10,9 +10,9 @@ from sirenppl.data.columns import Array
 from sirenppl.inference.blocks import Block, blocks_of, by_source_mass
 from sirenppl.inference.progress import Phase
 from sirenppl.inference.recombination import recombine
-from sirenppl.likelihoods.kernels import WEIGHT
+from sirenppl.likelihoods.ops.weighted_kernels import WEIGHT
+from sirenppl.likelihoods.ops.weighted_sums import Factors
 from sirenppl.likelihoods.points import PointSet
-from sirenppl.likelihoods.weighted_sums import Factors
 
 _HELD_OUT_SHARE = 0.2
 # With fewer points than this, a flexible model finds spikes that fit the subset itself.

@@ -42,7 +42,8 @@ class Fit:
     chains: Chains = field(init=False)
 
     def __post_init__(self) -> None:
-        self.subsets = {points: points.points for points in self.posterior.point_sets}
+        self.posterior.require_start()
+        self.subsets = dict(self.posterior.full_data)
         size = sum(map(len, self.subsets.values()))
         self.compress &= size > _FEWEST_POINTS_TO_COMPRESS
         is_small = size <= _MOST_POINTS_OF_SMALL_DATA

@@ -11,9 +11,9 @@ from sirenppl.data.columns import Array
 from sirenppl.inference.blocks import Block, blocks_of
 from sirenppl.inference.progress import Phase
 from sirenppl.likelihoods.core import Siren
+from sirenppl.likelihoods.ops.weighted_sums import Factors
 from sirenppl.likelihoods.points import PointSet
 from sirenppl.likelihoods.sampled import SampledSums, relative_variance
-from sirenppl.likelihoods.weighted_sums import Factors
 
 EDGE_BAND = 0.05
 """The width of the band at a GP's edge, in ln m or ln(1 + z)."""

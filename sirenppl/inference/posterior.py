@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pytensor.graph import graph_replace, vectorize_graph
+from pytensor.graph.traversal import ancestors
 
 from sirenppl.data.columns import Array
 from sirenppl.likelihoods.core import sirens_in
+from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet
-from sirenppl.likelihoods.weighted_sums import Factors
 from sirenppl.numerics.parameters import Interpreted, Tensor, interpret
 
 type Subsets = Mapping[PointSet, Array]
@@ -44,8 +46,13 @@ class Posterior:
             points for siren in self.sirens if siren.sums for points in siren.sums.point_sets
         ]
         self._factors_at: Interpreted | None = None
+        self._density: Interpreted | None = None
+        self._point = point
+
+    def require_start(self) -> None:
+        """Raise an error that names the events, if any has no weight at the starting point."""
         for siren in self.sirens:
-            if problem := siren.starting_problem(model, point):
+            if problem := siren.starting_problem(self.model, self._point):
                 raise ValueError(problem)
 
     def log_density(self, position: Tensor, power: Tensor, floor: Tensor) -> Tensor:
@@ -54,18 +61,27 @@ class Posterior:
         `floor` is added to each event's sum. `model.logp` would copy the likelihoods' tables once
         for the terms and once for the walls, and the copies would be compiled and run twice.
         """
-        model = self.model
-        shared = [*(power * terms.sum() for terms in self.terms.values()), *model.potentials]
+        shared = self._siren_density(power)
         if sums := [self.sums(siren.sums.samples) for siren in self.sirens if siren.sums]:
             shared = graph_replace(shared, {events: events + floor for events in sums})
-        rest = [rv for rv in model.basic_RVs if rv.name not in self.terms]
-        parts = [model.logp(rest), *map(pt.sum, model.replace_rvs_by_values(shared))]
-        return self._of_position([pt.add(*parts)], position)[0]
+        (shared,) = self.model.replace_rvs_by_values([shared])
+        return self._of_position([shared + self._other_density], position)[0]
 
-    def function(self, tensors: Sequence[Tensor]) -> Interpreted:
-        """A function from positions to each tensor's values, with one row per position."""
+    def density(self, rows: Array) -> Array:
+        """The log-probability at each position, and -inf where it is undefined."""
+        self._density = self._density or self.function([], with_density=True)
+        return self._density(rows)[0]
+
+    def function(self, tensors: Sequence[Tensor], with_density: bool = False) -> Interpreted:
+        """A function from positions to each tensor's values, with one row per position.
+
+        `with_density` puts the log-probability first.
+        """
         position, batch = pt.vector(dtype="float64"), pt.matrix(dtype="float64")
-        graphs = self.at_position(tensors, position)
+        graphs = self.model.replace_rvs_by_values([self._siren_density(), *tensors])
+        density = graphs[0] + self._other_density
+        graphs[0] = pt.where(density < np.inf, density, -np.inf)
+        graphs = self._of_position(graphs[not with_density :], position)
         at_batch = interpret([batch], vectorize_graph(graphs, {position: batch}))
 
         def evaluate(rows: Array) -> list[Array]:
@@ -106,12 +122,37 @@ class Posterior:
     def factors(self, positions: Array) -> dict[PointSet, Factors]:
         """The tables that weigh each set of points, with one row per position."""
         if self._factors_at is None:
-            tables = [t for points in self.point_sets for t in self.sums(points).owner.inputs[1:]]
+            tables = [t for points in self.point_sets for t in self.sums(points).owner.inputs[2:]]
             self._factors_at = self.function(tables)
         values = iter(self._factors_at(positions))
         return {
-            points: Factors(*(next(values) for _ in Factors._fields)) for points in self.point_sets
+            points: Factors(self._hosts(points), *(next(values) for _ in Factors._fields[1:]))
+            for points in self.point_sets
         }
+
+    @property
+    def full_data(self) -> Subsets:
+        return {points: points.points for points in self.point_sets}
+
+    def own(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        """A siren's tensors in terms of this model's variables, which `pm.do` may have replaced."""
+        named = self.model.named_vars
+        stale = {v: named[v.name] for v in ancestors(tensors) if named.get(v.name, v) is not v}
+        stale = {old: new.astype(old.dtype) for old, new in stale.items()}
+        return graph_replace(list(tensors), stale, strict=False) if stale else list(tensors)
+
+    def _siren_density(self, power: Any = 1.0) -> Tensor:
+        """With the potentials, as a function of the random variables."""
+        parts = [*(power * terms.sum() for terms in self.terms.values()), *self.model.potentials]
+        return sum(map(pt.sum, parts), pt.constant(0.0))
+
+    @cached_property
+    def _other_density(self) -> Tensor:
+        return self.model.logp([rv for rv in self.model.basic_RVs if rv.name not in self.terms])
+
+    def _hosts(self, points: PointSet) -> Array:
+        hosts = self.sums(points).owner.inputs[1]
+        return hosts.get_value(borrow=True) if hasattr(hosts, "get_value") else NO_HOSTS
 
     def _of_position(self, graphs: list[Tensor], position: Tensor) -> list[Tensor]:
         layout = zip(self.model.value_vars, self.places.values(), self._shapes, strict=True)

@@ -9,6 +9,8 @@ import numpy as np
 import xarray as xr
 
 from sirenppl.inference.fit import MAX_COMPRESSION_ERROR
+from sirenppl.inference.grid import MAX_GRID_ERROR
+from sirenppl.inference.modes import MAX_DRIFT, MIN_JUMPS
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -58,21 +60,30 @@ def report(idata: xr.DataTree) -> Report:
     if "diagnostics" not in idata.children:
         raise ValueError("This result has no diagnostics: it did not come from sp.sample.")
     found = idata["diagnostics"].to_dataset()
-    checks = list(_sampler(idata, found))
+    checks = list(_grid(found) if "grid_error" in found else _sampler(idata, found))
     if "compression_error" in found:
         checks += _whole_likelihood(idata, found)
-    for label in map(str, found.data_vars):
-        if label.endswith("_wall_foot"):
-            name = label.removesuffix("wall_foot")
-            own = {
-                str(k).removeprefix(name): v for k, v in found.items() if str(k).startswith(name)
-            }
+    names = [str(k).removesuffix("event") for k in found.coords if str(k).endswith("_event")]
+    for name in names:
+        own = {str(k).removeprefix(name): v for k, v in found.items() if str(k).startswith(name)}
+        if "wall_foot" in own:
             checks += [*_sums(name[:-1], own), *_processes(name[:-1], own)]
+        checks += _localised(name[:-1], own)
     return Report(tuple(checks))
 
 
 def _status(failed: bool = False, notable: bool = False) -> Status:
     return "FAILED" if failed else "note" if notable else "ok"
+
+
+def _grid(found: xr.Dataset) -> Iterator[Check]:
+    failed = found["grid_error"].item() > MAX_GRID_ERROR
+    yield Check(
+        "grid",
+        _status(failed),
+        "The grid did not resolve the posterior." if failed else "Independent draws from a grid.",
+        "Narrow the priors, or sample with method='nuts'.",
+    )
 
 
 def _sampler(idata: xr.DataTree, found: xr.Dataset) -> Iterator[Check]:
@@ -89,6 +100,17 @@ def _sampler(idata: xr.DataTree, found: xr.Dataset) -> Iterator[Check]:
         f"R-hat must be at most {MAX_R_HAT} and ESS at least {MIN_ESS}: take more draws, in two "
         "or more chains.",
     )
+    if "mode_jumps" in found:
+        jumps, drift = found["mode_jumps"].item(), found["mode_drift"].item()
+        yield Check(
+            "modes",
+            _status(jumps < MIN_JUMPS or drift > MAX_DRIFT),
+            f"The posterior has separate modes. Each draw made {jumps:.0f} jumps along them, and "
+            f"their weights last drifted by {drift:.3f}.",
+            "The modes' weights are not settled. With three free numbers or fewer, the grid "
+            "weighs them exactly.",
+        )
+        return
     share = found["divergent_share"].item()
     yield Check(
         "divergences",
@@ -150,6 +172,38 @@ def _sums(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
         f"{name}: samples outside the injections' masses: {shares if lost.max() else 'none'}.",
         "They do not count. Injections over a wider range of masses would bring them back.",
     )
+
+
+def _localised(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
+    if "in_catalogue" in found:
+        shares, left_out = found["in_catalogue"], found["galaxies_left_out"].item()
+        yield Check(
+            "catalogue",
+            "ok",
+            f"{name}: {shares.sum().item():.1f} of {shares.size} hosts are expected among the "
+            f"{found['galaxies'].item():,} galaxies"
+            + (f"; not used: {left_out}." if left_out else "."),
+            "",
+        )
+    if "fewest_allowed_injections" in found:
+        count, least = (
+            found[k].item() for k in ("effective_injections", "fewest_allowed_injections")
+        )
+        yield Check(
+            "injections",
+            _status(not count >= least),
+            f"{name}: {count:,.0f} effective injections, of the {least:,.0f} that are needed.",
+            "Use more injections.",
+        )
+    if "share_without_distance" in found:
+        lost = found["share_without_distance"].to_series()
+        yield Check(
+            "map distances",
+            _status(notable=lost.max() > _NOTABLE_LOSS),
+            f"{name}: {lost.max():.2%} of the map of {lost.idxmax()} has no distance, and no other "
+            "map has more.",
+            "Those pixels do not count.",
+        )
 
 
 def _processes(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import arviz as az
 import numpy as np
+import pytensor.tensor as pt
 import xarray as xr
 
 from sirenppl.data.columns import Array
@@ -32,17 +33,23 @@ class Recorder:
             tensors |= {
                 ("sums", p.name): posterior.sums(p) for p in (sums.injections, sums.squares)
             }
-        self._keys, self._evaluate = list(tensors), posterior.function(list(tensors.values()))
+        self._keys = list(tensors)
+        self.evaluate = posterior.function(list(tensors.values()), with_density=True)
+        """From rows of positions to the log-probability, and then to what `record` needs."""
 
     def record(
-        self, positions: Array, subsets: Subsets, phase: Phase, rng: np.random.Generator
+        self,
+        positions: Array,
+        evaluated: list[Array],
+        subsets: Subsets,
+        phase: Phase,
+        rng: np.random.Generator,
     ) -> xr.DataTree:
-        """The result for (chain, draw, coordinate) positions that were sampled on `subsets`."""
+        """The result for (chain, draw, coordinate) positions that were evaluated on `subsets`."""
         rows = np.concatenate(positions)
         values: dict[str, dict[str, Array]] = {"draws": {}, "terms": {}, "sums": {}}
-        with self._posterior.swapped_in(subsets):
-            for (group, name), array in zip(self._keys, self._evaluate(rows), strict=True):
-                values[group][name] = array.reshape(positions.shape[:2] + array.shape[1:])
+        for (group, name), array in zip(self._keys, evaluated[1:], strict=True):
+            values[group][name] = array.reshape(positions.shape[:2] + array.shape[1:])
         draws = values["draws"]
         curves = {name: draws.pop(name) for name in self._curves}
         diagnostics = self._check(rows, draws, subsets, phase)
@@ -72,10 +79,10 @@ class Recorder:
         self, rows: Array, draws: dict[str, Array], subsets: Subsets, phase: Phase
     ) -> xr.Dataset:
         free = [rv.name for rv in self._posterior.model.free_RVs]
-        parts = [xr.Dataset(coords={"free_variable": free})]
+        checked = spread(np.arange(len(rows)), _CHECKED_DRAWS)
+        parts = [self._summaries(rows[checked]).assign_coords(free_variable=free)]
         if not self._sampled:
             return parts[0]
-        checked = spread(np.arange(len(rows)), _CHECKED_DRAWS)
         scalars = {name: array.ravel() for name, array in draws.items() if array.ndim == 2}
         parameters = np.reshape(list(scalars.values()), (len(scalars), len(rows))).T[checked]
         factors = self._posterior.factors(rows[checked])
@@ -95,6 +102,20 @@ class Recorder:
             "monte_carlo_error": ("parameter", np.sqrt(variance.clip(0))),
         }
         return xr.merge([*parts, xr.Dataset(overall, {"parameter": list(scalars)})])
+
+    def _summaries(self, rows: Array) -> xr.Dataset:
+        sirens = self._posterior.sirens
+        found = {(s.name, label): value for s in sirens for label, value in s.summaries.items()}
+        if tensors := {key: v for key, v in found.items() if isinstance(v, pt.TensorVariable)}:
+            values = self._posterior.function(self._posterior.own(list(tensors.values())))(rows)
+            found |= {key: v.mean(axis=0) for key, v in zip(tensors, values, strict=True)}
+        return xr.Dataset(
+            {
+                f"{name}_{label}": ([f"{name}_event"][: np.ndim(value)], value)
+                for (name, label), value in found.items()
+            },
+            {f"{siren.name}_event": siren.events for siren in sirens},
+        )
 
     def _resolution(self, siren: Siren, draws: dict[str, Array]) -> xr.Dataset:
         """For each GP, the share of draws with a length scale below what its basis resolves."""

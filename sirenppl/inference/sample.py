@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numba
 import numpy as np
@@ -10,19 +10,16 @@ import pymc as pm
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from sirenppl.inference.fit import MAX_THIN, Fit
+from sirenppl.inference.fit import Fit
+from sirenppl.inference.methods import by_grid, by_nuts, suits_grid
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
-from sirenppl.inference.report import MIN_ESS, report
-from sirenppl.inference.result import Recorder
+from sirenppl.inference.report import report
 from sirenppl.likelihoods.core import sirens_in
 
-_ATTEMPTS = 3
 # A GP's posterior needs short steps. A sharp mass edge makes ln L rough, and a high target would
 # then shrink the step until it resolves single samples.
 _ACCEPT_WITH_GP, _ACCEPT_WITHOUT = 0.92, 0.82
-_STATS = ("diverging", "energy", "logp", "n_steps", "depth", "step_size", "mean_tree_accept")
-_ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
 
 def sample(
@@ -30,6 +27,7 @@ def sample(
     *,
     chains: int = 4,
     random_seed: int | np.random.Generator | None = None,
+    method: Literal["auto", "grid", "nuts"] = "auto",
     tune: int = 300,
     target_accept: float | None = None,
     thin: int | None = None,
@@ -42,8 +40,9 @@ def sample(
 ) -> xr.DataTree:
     """Draw from the posterior of the current model, and say whether the fit can be trusted.
 
-    A fit that fails on convergence, divergences or compression is run again with more care, twice
-    at most.
+    Up to three free numbers are drawn independently, through a grid. More are sampled by NUTS,
+    which is run again with more care, twice at most, if it fails on convergence, divergences or
+    compression.
 
     Parameters
     ----------
@@ -51,6 +50,9 @@ def sample(
         The result has `draws` in each of `chains`.
     random_seed
         The same seed gives the same result, on any number of cores.
+    method
+        By default the grid, unless there are more than three free numbers, or so many posterior
+        samples that NUTS on a subset is quicker.
     tune, target_accept
         NUTS's settings. Tuning is short because a pilot has already found the posterior's shape.
         The target is 0.92 for a model with a GP, and 0.82 without.
@@ -76,6 +78,8 @@ def sample(
             raise ValueError(f"{name} must be a positive integer, got {count!r}.")
     if target_accept is not None and not 0 < target_accept < 1:
         raise ValueError(f"target_accept must be between 0 and 1, got {target_accept}.")
+    if method not in ("auto", "grid", "nuts"):
+        raise ValueError(f"method must be 'auto', 'grid' or 'nuts', got {method!r}.")
     model = model or pm.Model.get_context(error_if_none=False)
     if model is None:
         raise TypeError("Call sp.sample inside `with pm.Model():`, or give it `model=`.")
@@ -88,7 +92,10 @@ def sample(
     # Chains and blocks take a core each, and one BLAS thread keeps the arithmetic repeatable.
     with threadpool_limits(1):
         posterior = Posterior(model, initvals, int(rng.integers(2**32)))
-        idata = _sample_until_sound(Fit(posterior, phases, rng, compress), draws, thin, settings)
+        if method == "grid" or (method == "auto" and suits_grid(posterior)):
+            idata = by_grid(posterior, (chains, draws), phases, rng)
+        else:
+            idata = by_nuts(Fit(posterior, phases, rng, compress), draws, thin, settings)
     idata.attrs |= {f"{title}_seconds": seconds for title, seconds in phases.seconds.items()}
     verdict = report(idata)
     if not quiet:
@@ -98,44 +105,4 @@ def sample(
         warnings.warn(
             f"The fit failed its checks ({failures}): see sp.report(idata).", stacklevel=2
         )
-    return idata
-
-
-def _sample_until_sound(
-    fit: Fit, draws: int, thin: int | None, settings: dict[str, Any]
-) -> xr.DataTree:
-    fit.explore()
-    recorder, step = Recorder(fit.posterior), thin or fit.needed_thin()
-    # With fewer draws than this, no amount of thinning passes the test of convergence.
-    can_converge = (
-        thin is None and settings["chains"] > 1 and draws * settings["chains"] > 2 * MIN_ESS
-    )
-    for attempt in range(1, _ATTEMPTS + 1):
-        earlier = fit.chains
-        fit.draw(draws=draws * step, **settings)
-        idata = _record(fit, recorder, step)
-        failures, before = report(idata).failures, (step, settings["target_accept"])
-        if attempt == _ATTEMPTS:
-            break
-        if "compression" in failures:
-            # Any other failure may be a symptom of this one.
-            fit.refine(earlier, attempt)
-            continue
-        if "convergence" in failures and can_converge:
-            step = max(fit.needed_thin(), step + 1) if step < MAX_THIN else 2 * MAX_THIN
-        if "divergences" in failures:
-            settings["target_accept"] = (1 + settings["target_accept"]) / 2
-        if "wall" in failures or (step, settings["target_accept"]) == before:
-            break
-    return idata
-
-
-def _record(fit: Fit, recorder: Recorder, step: int) -> xr.DataTree:
-    with fit.phases("check") as phase:
-        idata = recorder.record(fit.chains.positions[:, ::step], fit.subsets, phase, fit.rng)
-    stats = fit.chains.stats[list(_STATS)].rename(_ARVIZ_NAMES)
-    idata["diagnostics"]["divergent_share"] = stats["diverging"].mean()
-    kept = stats.isel(draw=slice(None, None, step)).assign_coords(draw=idata["posterior"]["draw"])
-    idata["sample_stats"] = kept
-    idata.attrs["thin"] = step
     return idata

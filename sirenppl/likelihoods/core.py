@@ -1,7 +1,7 @@
 """What every siren likelihood shares: one observed variable with a term for each event."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
+from sirenppl.likelihoods.blame import list_names
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.numerics.parameters import Tensor, active_model, interpret
 from sirenppl.population import Population
@@ -30,9 +31,15 @@ class Siren:
         The names of the model's variables that hold curves for plots.
     sums
         The Monte Carlo sums behind the terms, if there are any.
+    summaries
+        What a result's diagnostics record, by label: arrays as they are, and tensors as their
+        mean over the posterior. A vector runs over the events.
+    has_modes
+        Whether galaxies can give the likelihood many narrow modes.
     """
 
     sums: SampledSums | None = None
+    has_modes = False
 
     def __init__(
         self, name: str, cosmology: Cosmology, population: Population, events: Iterable[str]
@@ -45,7 +52,9 @@ class Siren:
         ):
             require_type(label, value, kind)
         self.name, self.events, self.population = model.name_for(name), list(events), population
+        self.cosmology = cosmology
         self.curves: list[str] = []
+        self.summaries: dict[str, Any] = {}
         self._label = name
         for other in sirens_in(model):
             if twice := sorted(set(self.events) & set(other.events)):
@@ -68,18 +77,22 @@ class Siren:
         # The op survives model transformations such as `pm.do`; the variable does not.
         self.variable.owner.op.siren = self
 
+    def _observe_samples(self, sums: SampledSums) -> None:
+        self.sums = sums
+        self._observe(sums.log_evidence, sums.log_selection, sums.is_valid)
+        pm.Potential(f"{self._label}_wall", sums.wall())
+        masses = np.geomspace(*sums.mass_range, _MASS_CURVE_NODES)
+        spectrum = self.population.required_mass().pdf(masses)
+        self._add_curve("mass_spectrum", "mass", masses, spectrum)
+        z_max = min(sums.coverage.z_max, self.population.z_range[1])
+        z = np.linspace(0, z_max, _RATE_CURVE_NODES)
+        self._add_curve("rate_evolution", "z", z, self.population.rate(z))
+        self._warn_of_starting_problem()
+
     def _add_curve(self, quantity: str, axis: str, nodes: Array, values: Tensor) -> None:
         active_model(self.name).add_coord(f"{self.name}_{axis}", nodes)
         curve = pm.Deterministic(f"{self._label}_{quantity}", values, dims=f"{self.name}_{axis}")
         self.curves.append(curve.name)
-
-    def _add_population_curves(self, mass_range: tuple[float, float], z_max: float) -> None:
-        masses = np.geomspace(*mass_range, _MASS_CURVE_NODES)
-        self._add_curve(
-            "mass_spectrum", "mass", masses, self.population.required_mass().pdf(masses)
-        )
-        z = np.linspace(0, min(z_max, self.population.z_range[1]), _RATE_CURVE_NODES)
-        self._add_curve("rate_evolution", "z", z, self.population.rate(z))
 
     def terms(self, model: pm.Model) -> Tensor:
         """The pointwise log-likelihood as a function of the model's random variables."""
@@ -104,7 +117,7 @@ class Siren:
         with pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
             point = model.initial_point(random_seed=0)
         if problem := self.starting_problem(model, point):
-            warnings.warn(problem, stacklevel=3)
+            warnings.warn(problem, stacklevel=4)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {len(self.events)} events>"
@@ -118,11 +131,6 @@ def sirens_in(model: pm.Model) -> list[Siren]:
 def require_type(label: str, value: Any, kind: type) -> None:
     if not isinstance(value, kind):
         raise TypeError(f"{label} must be of type {kind.__name__}, got {type(value).__name__}.")
-
-
-def list_names(names: Sequence[str], most: int = 10) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def _placeholder(terms: Tensor, size: Tensor) -> Tensor:

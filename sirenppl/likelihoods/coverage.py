@@ -5,29 +5,23 @@ there for free. Samples outside it therefore do not count.
 """
 
 import numpy as np
-import pytensor.tensor as pt
 
-from sirenppl.cosmology import planck15_lal
+from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array, Columns
-from sirenppl.numerics.parameters import evaluate_fixed
-
-_NODES = 4096
 
 
 class Coverage:
     """The range of each mass, in the detector frame and in the source frame of Planck15_LAL."""
 
     def __init__(self, injections: Columns) -> None:
-        self._z = np.append(0, np.geomspace(1e-5, 1e4, _NODES))
-        distance = planck15_lal().luminosity_distance(pt.constant(self._z))
-        self._distance = evaluate_fixed([distance], "The fiducial cosmology")[0]
         masses = self._masses(injections)
         self._low, self._high = masses.min(axis=1), masses.max(axis=1)
         self.source_range = (float(self._low[-1]), float(self._high[len(masses) // 2]))
         self.z_max = float(self.redshift(injections["luminosity_distance"].max()))
 
     def redshift(self, distance: Array) -> Array:
-        return np.interp(distance, self._distance, self._z)
+        fiducial = Fiducial.of()
+        return fiducial.redshift(distance * fiducial.h)
 
     def contains(self, samples: Columns) -> Array:
         masses = self._masses(samples).T

@@ -8,8 +8,8 @@ import pytensor
 from pytensor.graph.traversal import ancestors
 
 from sirenppl.data.columns import Array, Columns
-from sirenppl.likelihoods.kernels import SEGMENT, WEIGHT
-from sirenppl.likelihoods.weighted_sums import Factors, WeightedSums
+from sirenppl.likelihoods.ops.weighted_kernels import SEGMENT, WEIGHT
+from sirenppl.likelihoods.ops.weighted_sums import Factors, WeightedSums
 from sirenppl.numerics.parameters import Tensor
 
 _DISTANCE_STEP = 0.02
@@ -57,10 +57,16 @@ def distance_grid(tables: Sequence[Columns]) -> Array:
 
 
 def lay_out(
-    tables: Sequence[Columns], keep: Sequence[Array], log_distance: Array
+    tables: Sequence[Columns],
+    keep: Sequence[Array],
+    log_distance: Array,
+    stretches: Sequence[Array] = (),
 ) -> tuple[Array, Array]:
-    """The kept rows as points, and ln of the scale taken out of each table's weights."""
-    points = np.empty((sum(rows.sum() for rows in keep), 5))
+    """The kept rows as points, and ln of the scale taken out of each table's weights.
+
+    `stretches` holds each row's start and scale in a table of hosts.
+    """
+    points = np.empty((sum(rows.sum() for rows in keep), 7 if stretches else 5))
     log_scale, filled = np.zeros(len(tables)), 0
     for segment, (table, rows) in enumerate(zip(tables, keep, strict=True)):
         log_m1, log_d = np.log(table["mass_1"][rows]), np.log(table["luminosity_distance"][rows])
@@ -71,6 +77,8 @@ def lay_out(
         position = (log_d - log_distance[0]) / _DISTANCE_STEP
         weight = np.exp(log_weight - log_scale[segment])
         block = np.column_stack([np.full_like(weight, segment), position, log_m1, log_m2, weight])
+        if stretches:
+            block = np.hstack([block, stretches[segment][rows]])
         points[filled : filled + len(block)] = block
         filled += len(block)
     return points, log_scale

@@ -10,9 +10,11 @@ from sirenppl.data.columns import Array, Columns
 from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
 from sirenppl.likelihoods.coverage import Coverage
+from sirenppl.likelihoods.host_table import HostTable
+from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet, distance_grid, lay_out
-from sirenppl.likelihoods.weighted_sums import Factors
 from sirenppl.numerics.parameters import Tensor
+from sirenppl.numerics.tables import Table
 from sirenppl.population import Population
 
 INJECTIONS_PER_EVENT = 4
@@ -44,12 +46,13 @@ class SampledSums:
         population: Population,
         events: Events,
         injections: Injections,
+        hosts: HostTable | None = None,
     ) -> None:
         if events.has_secondary != injections.has_secondary:
             raise ValueError("Give 'mass_2' for both the events and the injections, or neither.")
         primary, secondary = population.mass_tables(both=events.has_secondary)
         self.total, self.years = injections.total, injections.years
-        self.wall_foot = _WALL_FOOT * INJECTIONS_PER_EVENT * len(events)
+        self.wall_foot = wall_foot(len(events))
         self.coverage = Coverage(injections.table)
         tables = list(events.values())
         covered = [self.coverage.contains(table) for table in tables]
@@ -60,23 +63,27 @@ class SampledSums:
 
         log_distance = distance_grid([*tables, injections.table])
         keep = [
-            rows & _paired(table, population) for table, rows in zip(tables, covered, strict=True)
+            rows & paired(table, population) for table, rows in zip(tables, covered, strict=True)
         ]
-        points, log_scale = lay_out(tables, keep, log_distance)
+        points, log_scale = lay_out(tables, keep, log_distance, hosts.stretches if hosts else ())
         self.samples = PointSet(f"{name}_samples", points, len(events), influence=1.0)
-        keep = [_paired(injections.table, population)]
+        keep = [paired(injections.table, population)]
         points, (selection_scale,) = lay_out([injections.table], keep, log_distance)
         self.injections = PointSet(f"{name}_injections", points, 1, influence=-len(events))
         self.squares = self.injections.squared(f"{name}_squares")
         self.log_selection_scale = selection_scale - np.log(self.total)
 
         shift, density, is_valid = population.distance_tables(cosmology, log_distance)
-        axes = pt.stack([primary.origin, primary.step, secondary.origin, secondary.step])
-        factors = Factors(shift, density, primary.values, secondary.values, axes)
+        factors = sample_factors = uniform_factors(shift, density, primary, secondary)
         self.is_valid = is_valid & pt.all(density >= 0) & pt.all(primary.values >= 0)
         self.is_valid &= primary.step > 0
         log_scale -= np.log(self.sample_counts)
-        self.log_evidence = pt.log(self.samples.sums(factors)) + log_scale
+        if hosts:
+            layers, sky_average = hosts.along(pt.expm1(shift))
+            sample_factors = factors._replace(hosts=hosts.shared, layers=layers)
+            factors = factors._replace(density=density * sky_average)
+        self.sample_factors, self.evidence = sample_factors, self.samples.sums(sample_factors)
+        self.log_evidence = pt.log(self.evidence) + log_scale
         found, square = self.injections.sums(factors)[0], self.squares.sums(factors.squared())[0]
         self.log_selection = pt.log(found) + self.log_selection_scale
         self.selection_variance = relative_variance(found, square, self.total)
@@ -102,6 +109,17 @@ class SampledSums:
             )
 
 
+def wall_foot(events: int) -> float:
+    return _WALL_FOOT * INJECTIONS_PER_EVENT * events
+
+
+def uniform_factors(shift: Tensor, density: Tensor, primary: Table, secondary: Table) -> Factors:
+    """The factors of mergers without a galaxy catalogue."""
+    axes = pt.stack([primary.origin, primary.step, secondary.origin, secondary.step])
+    hosts, layers = pt.constant(NO_HOSTS), pt.constant(np.zeros((2, 1)))
+    return Factors(hosts, shift, density, primary.values, secondary.values, axes, layers)
+
+
 def relative_variance(total: Any, sum_of_squares: Any, count: Any) -> Any:
     """The Monte Carlo variance of ln(total), where `count` draws gave the weights."""
     return sum_of_squares / total**2 - 1 / count
@@ -117,6 +135,6 @@ def _mass_range(tables: list[Columns], coverage: Coverage) -> tuple[float, float
     return min(typical) / 2.5, max(typical) * 2
 
 
-def _paired(table: Columns, population: Population) -> Array:
+def paired(table: Columns, population: Population) -> Array:
     """The rows whose mass ratio the population allows."""
     return table.get("mass_2", table["mass_1"]) > population.lowest_ratio * table["mass_1"]

@@ -1,7 +1,5 @@
 """Redshifts from features of the mass distribution."""
 
-import pymc as pm
-
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
@@ -37,8 +35,4 @@ class SpectralSiren(Siren):
         require_type("selection", selection, Injections)
         events = observed if isinstance(observed, Events) else Events(observed)
         super().__init__(name, cosmology, population, events)
-        self.sums = sums = SampledSums(self.name, cosmology, population, events, selection)
-        self._observe(sums.log_evidence, sums.log_selection, sums.is_valid)
-        pm.Potential(f"{name}_wall", sums.wall())
-        self._add_population_curves(sums.mass_range, sums.coverage.z_max)
-        self._warn_of_starting_problem()
+        self._observe_samples(SampledSums(self.name, cosmology, population, events, selection))

@@ -1,7 +1,22 @@
-"""Mock catalogues whose selection and posterior samples are exact for their noise."""
+"""Mock universes and catalogues, whose selection and likelihoods are exact for their noise."""
 
 from sirenppl.simulate.catalogue import Catalogue, catalogue
+from sirenppl.simulate.detection import detection_probability
 from sirenppl.simulate.detector import Detector
 from sirenppl.simulate.injections import injections
+from sirenppl.simulate.localisations import Localisations, localisations
+from sirenppl.simulate.survey import survey
+from sirenppl.simulate.universe import DensityField, universe
 
-__all__ = ["Catalogue", "Detector", "catalogue", "injections"]
+__all__ = [
+    "Catalogue",
+    "DensityField",
+    "Detector",
+    "Localisations",
+    "catalogue",
+    "detection_probability",
+    "injections",
+    "localisations",
+    "survey",
+    "universe",
+]

@@ -1,17 +1,18 @@
 """A catalogue of events with the injections that match it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Columns
 from sirenppl.data.events import Events
+from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.injections import Injections
 from sirenppl.population import Population
 from sirenppl.simulate.detector import Detector
 from sirenppl.simulate.injections import injections as simulate_injections
-from sirenppl.simulate.sources import Sources, detect_until
+from sirenppl.simulate.sources import HostSources, Masses, Sources, detect_until
 
 _INJECTIONS_PER_EVENT = 400
 
@@ -20,7 +21,8 @@ class Catalogue(NamedTuple):
     events: Events
     injections: Injections
     truth: Columns
-    """Each event's detector-frame masses, distance, `z`, `orientation` and observed `snr`."""
+    """Each event's detector-frame masses, distance, `z`, `orientation` and observed `snr`;
+    and with hosts, its `host` row, `ra` and `dec`."""
 
 
 def catalogue(
@@ -32,6 +34,8 @@ def catalogue(
     injections: int | None = None,
     detector: Detector | None = None,
     both_masses: bool = True,
+    hosts: Galaxies | None = None,
+    weight: Any = None,
     local_rate: float = 20.0,
     random_seed: int | np.random.Generator | None = None,
 ) -> Catalogue:
@@ -47,6 +51,9 @@ def catalogue(
         By default `Detector("O5")`.
     both_masses
         With False, binaries have equal masses and the data are in the primary alone.
+    hosts, weight
+        Galaxies in which all the mergers happen, and a column's name or an array that weighs them.
+        The samples then have directions. End the population's `z_range` where the galaxies do.
     local_rate
         Mergers per Gpc^3 per year at z = 0. It sets the injections' observing time.
     """
@@ -54,8 +61,12 @@ def catalogue(
         raise ValueError(f"samples ({samples}) and local_rate ({local_rate}) must be positive.")
     detector = detector or Detector()
     sky, noise, sampler, campaign = np.random.default_rng(random_seed).spawn(4)
-    sources = Sources(cosmology, population, both_masses)
-    truth, mergers = detect_until(events, sources.draw, detector, sky)
+    masses = Masses(population, both_masses)
+    if hosts is None:
+        sources = Sources(cosmology, population, masses)
+    else:
+        sources = HostSources(cosmology, population, hosts, weight, masses)
+    truth, mergers = detect_until(events, sources.draw, detector.detect, sky)
     tables = {
         f"sim{row:0{len(str(events))}}": detector.posterior(
             detector.measure(truth, row, noise), samples, sampler

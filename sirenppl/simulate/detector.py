@@ -1,5 +1,6 @@
 """What a detector measures of a binary, and the exact posterior for that measurement."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from sirenppl.data.columns import Array, Columns
 from sirenppl.readers.files import PathLike
+from sirenppl.simulate import directions
 from sirenppl.simulate.snr import OptimalSnr
 
 # The SNR over its optimal value, for a random direction and inclination (Finn 1996, gr-qc/9601048).
@@ -18,6 +20,7 @@ NOISE_REACH = 5.0
 # In Mpc. Binaries that merge below the band are never found, however near.
 _SMALLEST_HORIZON = 1.0
 _NODES = 1024
+_MEASURED = ("measured_orientation", "measured_log_chirp_mass", "measured_log_ratio")
 
 
 class Measurement(NamedTuple):
@@ -27,6 +30,7 @@ class Measurement(NamedTuple):
     orientation: float
     log_chirp_mass: float
     log_ratio: float | None
+    direction: tuple[float, float] | None = None
 
 
 class Detector:
@@ -40,6 +44,11 @@ class Detector:
     ----------
     noise
         "O4", "O5", or a text file of frequency (Hz) and amplitude spectral density.
+    sky_area
+        The 90% area in square degrees at an SNR of 8, as a network would give it. It shrinks with
+        the square of the observed SNR.
+    max_area, max_distance
+        Further cuts: on that area, and on the distance in Mpc that the measured values imply.
     """
 
     def __init__(
@@ -50,39 +59,51 @@ class Detector:
         chirp_mass_error: float = 0.08,
         mass_ratio_error: float = 0.3,
         orientation_error: float = 0.15,
+        sky_area: float = 200.0,
+        max_area: float = math.inf,
+        max_distance: float = math.inf,
     ) -> None:
         self._errors = np.array([orientation_error, chirp_mass_error, mass_ratio_error])
         if not (self._errors > 0).all():
             raise ValueError("The detector's errors must be positive.")
         if not threshold >= NOISE_REACH + 2:
             raise ValueError(f"threshold must be at least {NOISE_REACH + 2}, got {threshold}.")
-        self.threshold, self._optimal = float(threshold), OptimalSnr(noise)
+        if not (0 < sky_area <= directions.MAX_AREA and max_area > 0 and max_distance > 0):
+            raise ValueError(
+                f"sky_area must be within 0 to {directions.MAX_AREA:g}, and the cuts positive."
+            )
+        self.threshold = max(float(threshold), _REFERENCE_SNR * math.sqrt(sky_area / max_area))
+        self._optimal, self._sky_area, self.max_distance = OptimalSnr(noise), sky_area, max_distance
 
     def horizon(self, m1: Array, m2: Array) -> Array:
         """The distance in Mpc at which an ideally placed binary has the threshold SNR."""
         return self._optimal(m1, m2) / self.threshold
 
     def detect(self, binaries: Columns, rng: np.random.Generator) -> Columns:
-        """The binaries that are found, with their `orientation` and observed `snr`."""
-        m1 = binaries["mass_1"]
-        orientation = rng.beta(*_ORIENTATION, len(m1))
-        horizon = self.horizon(m1, binaries.get("mass_2", m1))
-        optimal = self.threshold * horizon / binaries["luminosity_distance"]
-        snr = orientation * optimal + rng.normal(size=len(m1))
-        found = (snr > self.threshold) & (optimal > self.threshold - NOISE_REACH)
-        found &= horizon > _SMALLEST_HORIZON
-        columns = binaries | {"orientation": orientation, "snr": snr}
-        return {name: values[found] for name, values in columns.items()}
+        """The binaries that are found, with their `orientation`, `snr` and other noisy data."""
+        m1, noise = binaries["mass_1"], self._noise(len(binaries["mass_1"]), rng)
+        loudness = self._optimal(m1, binaries.get("mass_2", m1))
+        rows, data = self._found(binaries, loudness, binaries["luminosity_distance"], noise)
+        return {name: values[rows] for name, values in binaries.items()} | data
+
+    def found_shares(self, binaries: Columns, distances: Array, rng: np.random.Generator) -> Array:
+        """The share of the binaries that is found at each distance, with the same noise at all."""
+        m1, noise = binaries["mass_1"], self._noise(len(binaries["mass_1"]), rng)
+        loudness = self._optimal(m1, binaries.get("mass_2", m1))
+        counts = [len(self._found(binaries, loudness, d, noise)[0]) for d in distances]
+        return np.array(counts) / len(m1)
 
     def measure(self, found: Columns, row: int, rng: np.random.Generator) -> Measurement:
-        """Noisy data for one of the binaries that `detect` found."""
-        m1, m2 = found["mass_1"][row], found.get("mass_2", found["mass_1"])[row]
-        truth = [found["orientation"][row], np.log(m1 * _chirp_over_m1(m2 / m1)), np.log(m2 / m1)]
-        snr = found["snr"][row]
-        orientation, log_chirp_mass, log_ratio = rng.normal(truth, self._errors_at(snr))
-        return Measurement(
-            snr, orientation, log_chirp_mass, log_ratio if "mass_2" in found else None
-        )
+        """The data of one of the binaries that `detect` found."""
+        snr, direction = found["snr"][row], None
+        if "ra" in found:
+            (ra,), (dec,) = directions.blurred(
+                found["ra"][row], found["dec"][row], self._area_at(snr), 1, rng
+            )
+            direction = ra, dec
+        orientation, log_chirp_mass, log_ratio = (found[name][row] for name in _MEASURED)
+        log_ratio = log_ratio if "mass_2" in found else None
+        return Measurement(snr, orientation, log_chirp_mass, log_ratio, direction)
 
     def posterior(self, data: Measurement, count: int, rng: np.random.Generator) -> Columns:
         """Independent posterior samples, with the `prior` that they were drawn under.
@@ -113,10 +134,42 @@ class Detector:
         if data.log_ratio is not None:
             samples["mass_2"] = m1 * ratio
             samples["prior"] /= samples["mass_2"]
+        if data.direction:
+            sky = directions.blurred(*data.direction, self._area_at(data.snr), count, rng)
+            samples["ra"], samples["dec"] = np.radians(sky)
         return samples
 
-    def _errors_at(self, snr: float) -> Array:
-        return self._errors * _REFERENCE_SNR / snr
+    def _noise(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Orientations, and standard normal noise on the SNR and on the other measurements."""
+        return rng.beta(*_ORIENTATION, count), rng.normal(size=count), rng.normal(size=(3, count))
+
+    def _found(
+        self, binaries: Columns, loudness: Array, distance: Array, noise: tuple[Array, Array, Array]
+    ) -> tuple[Array, Columns]:
+        """The rows that pass the cuts, and their data. `loudness` is the optimal SNR at 1 Mpc."""
+        optimal = loudness / distance
+        snr = noise[0] * optimal + noise[1]
+        is_loud = (snr > self.threshold) & (optimal > self.threshold - NOISE_REACH)
+        rows = np.flatnonzero(is_loud & (loudness > self.threshold * _SMALLEST_HORIZON))
+        m1, orientation, snr = binaries["mass_1"][rows], noise[0][rows], snr[rows]
+        ratio = binaries.get("mass_2", binaries["mass_1"])[rows] / m1
+        truth = np.array([orientation, np.log(m1 * _chirp_over_m1(ratio)), np.log(ratio)])
+        measured = truth + self._errors_at(snr) * noise[2][:, rows]
+        data = {"orientation": orientation, "snr": snr} | dict(
+            zip(_MEASURED, measured, strict=True)
+        )
+        if self.max_distance == math.inf:
+            return rows, data
+        ratio = np.exp(measured[2].clip(max=0)) if "mass_2" in binaries else ratio
+        m1 = np.exp(measured[1]) / _chirp_over_m1(ratio)
+        near = measured[0] * self._optimal(m1, m1 * ratio) / snr < self.max_distance
+        return rows[near], {name: values[near] for name, values in data.items()}
+
+    def _errors_at(self, snr: Array | float) -> Array:
+        return np.multiply.outer(self._errors, _REFERENCE_SNR / snr)
+
+    def _area_at(self, snr: float) -> float:
+        return self._sky_area * (_REFERENCE_SNR / snr) ** 2
 
 
 def draw_from(nodes: Array, density: Array, count: int, rng: np.random.Generator) -> Array:

@@ -9,7 +9,7 @@ from sirenppl.data.columns import Array, Columns
 from sirenppl.data.injections import Injections
 from sirenppl.population import Population
 from sirenppl.simulate.detector import NOISE_REACH, Detector
-from sirenppl.simulate.sources import Sources, detect_until
+from sirenppl.simulate.sources import Masses, Sources, detect_until
 
 _SCOUTS = 300
 _BINS = 48
@@ -36,12 +36,13 @@ def injections(
     from a quarter of its lightest mass to four times its heaviest.
     """
     detector, rng = detector or Detector(), np.random.default_rng(random_seed)
-    sources = Sources(cosmology, population, both_masses)
-    scouts, _ = detect_until(_SCOUTS, sources.draw, detector, rng)
-    lightest, heaviest = sources.mass_range * [1 / _MARGIN, _MARGIN * (1 + scouts["z"].max())]
+    masses = Masses(population, both_masses)
+    sources = Sources(cosmology, population, masses)
+    scouts, _ = detect_until(_SCOUTS, sources.draw, detector.detect, rng)
+    lightest, heaviest = masses.range * [1 / _MARGIN, _MARGIN * (1 + scouts["z"].max())]
     primary = _proposal(np.log(scouts["mass_1"]), np.log(lightest), np.log(heaviest))
     if both_masses:
-        lowest_ratio = min(_LOWEST_RATIO, sources.lowest_ratio or lightest / heaviest)
+        lowest_ratio = min(_LOWEST_RATIO, masses.lowest_ratio or lightest / heaviest)
         ratio = _proposal(scouts["mass_2"] / scouts["mass_1"], lowest_ratio, 1.0)
     overreach = detector.threshold / (detector.threshold - NOISE_REACH)
 
@@ -57,7 +58,7 @@ def injections(
         binaries["prior"] *= 2 * distance / reach**2
         return binaries
 
-    return Injections(*detect_until(found, draw, detector, rng), years)
+    return Injections(*detect_until(found, draw, detector.detect, rng), years)
 
 
 def _proposal(values: Array, low: float, high: float) -> stats.rv_histogram:

@@ -1,6 +1,7 @@
 """Mergers drawn from the same expressions that the likelihood uses."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -8,66 +9,38 @@ from scipy.integrate import cumulative_trapezoid
 
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array, Columns
-from sirenppl.numerics.parameters import evaluate_fixed
+from sirenppl.data.galaxies import Galaxies
+from sirenppl.hosts.weighting import checked_weights
+from sirenppl.numerics.parameters import Tensor, evaluate_fixed
 from sirenppl.population import Population
-from sirenppl.simulate.detector import Detector, draw_from
+from sirenppl.simulate.detector import draw_from
 
 _NODES = 8192
-_BATCH = 200_000
 MAX_DRAWS = 2_000_000_000
 
 
-class Sources:
-    """A population with fixed parameters, in a fixed cosmology.
+class Masses:
+    """The source-frame masses of a population with fixed parameters."""
 
-    Attributes
-    ----------
-    volume
-        Mergers per detector-frame year for a local rate of 1 per Gpc^3 per year.
-    """
-
-    def __init__(self, cosmology: Cosmology, population: Population, both_masses: bool) -> None:
-        z_min, z_max = population.z_range
-        self._z = z_min + (z_max - z_min) * np.linspace(0, 1, _NODES) ** 3
-        self.both_masses, self.lowest_ratio = both_masses, population.lowest_ratio
-        z = pt.constant(self._z)
-        per_z = 4 * np.pi * cosmology.differential_comoving_volume(z) * population.rate(z) / (1 + z)
-        tensors = [per_z, cosmology.gw_distance(z)]
+    def __init__(self, population: Population, both_masses: bool) -> None:
+        self._both, self.lowest_ratio, tensors = both_masses, population.lowest_ratio, []
         for table in population.mass_tables(both_masses):
-            log_m = table.origin + table.step * (table.values.shape[0] - 1) * np.linspace(
-                0, 1, _NODES
-            )
+            span = table.step * (table.values.shape[0] - 1)
+            log_m = table.origin + span * np.linspace(0, 1, _NODES)
             tensors += [log_m, table.at(log_m)]
-        values = evaluate_fixed(tensors, "A simulation")
-        if (
-            not all(np.isfinite(value).all() for value in values)
-            or min(values[k].min() for k in (0, 3, 5)) < 0
-        ):
-            raise ValueError("The population or the cosmology is undefined at these parameters.")
-        self._per_z, self._distance, self._log_m1, self._primary, self._log_m2, secondary = values
-        self.volume = np.trapezoid(self._per_z, self._z) / 1e9
-        self.mass_range = np.exp(self._log_m1[[0, -1]])
-        self.farthest, self.z_max = self._distance[-1], z_max
+        self._log_m1, self._primary, self._log_m2, secondary = _evaluate(tensors, densities=(1, 3))
+        self.range = np.exp(self._log_m1[[0, -1]])
         self._below = cumulative_trapezoid(secondary, self._log_m2, initial=0)
         if both_masses:
             least, most = self._secondary_range(self._log_m1)
             self._primary = self._primary * (most - least)
 
     def draw(self, count: int, rng: np.random.Generator) -> Columns:
-        """Detector-frame masses, distances and redshifts."""
-        z = draw_from(self._z, self._per_z, count, rng)
         log_m1 = draw_from(self._log_m1, self._primary, count, rng)
-        binaries = {
-            "mass_1": np.exp(log_m1) * (1 + z),
-            "luminosity_distance": np.interp(z, self._z, self._distance),
-            "z": z,
-        }
-        if self.both_masses:
-            log_m2 = np.interp(
-                rng.uniform(*self._secondary_range(log_m1)), self._below, self._log_m2
-            )
-            binaries["mass_2"] = np.exp(np.minimum(log_m2, log_m1)) * (1 + z)
-        return binaries
+        if not self._both:
+            return {"mass_1": np.exp(log_m1)}
+        log_m2 = np.interp(rng.uniform(*self._secondary_range(log_m1)), self._below, self._log_m2)
+        return {"mass_1": np.exp(log_m1), "mass_2": np.exp(np.minimum(log_m2, log_m1))}
 
     def _secondary_range(self, log_m1: Array) -> tuple[Array, Array]:
         """The secondary's cumulative weight at its lightest and its heaviest."""
@@ -78,11 +51,76 @@ class Sources:
         )
 
 
+class Sources:
+    """Mergers that fill a fixed cosmology evenly.
+
+    Attributes
+    ----------
+    volume
+        Mergers per detector-frame year for a local rate of 1 per Gpc^3 per year.
+    """
+
+    def __init__(
+        self, cosmology: Cosmology, population: Population, masses: Masses | None = None
+    ) -> None:
+        z_min, z_max = population.z_range
+        self._z = z_min + (z_max - z_min) * np.linspace(0, 1, _NODES) ** 3
+        z = pt.constant(self._z)
+        volume, rate = cosmology.differential_comoving_volume(z), population.rate(z) / (1 + z)
+        tensors = [4 * np.pi * volume * rate, rate, cosmology.gw_distance(z)]
+        self._per_z, self._rate, self._distance = _evaluate(tensors, densities=(0,))
+        self.volume = np.trapezoid(self._per_z, self._z) / 1e9
+        self.farthest, self._masses = self._distance[-1], masses
+
+    def draw(self, count: int, rng: np.random.Generator) -> Columns:
+        """Redshifts and distances, and any detector-frame masses."""
+        mergers = self._places(count, rng)
+        z = mergers["z"]
+        masses = self._masses.draw(count, rng) if self._masses else {}
+        mergers["luminosity_distance"] = np.interp(z, self._z, self._distance)
+        return mergers | {name: values * (1 + z) for name, values in masses.items()}
+
+    def _places(self, count: int, rng: np.random.Generator) -> Columns:
+        return {"z": draw_from(self._z, self._per_z, count, rng)}
+
+
+class HostSources(Sources):
+    """Mergers in galaxies, whose redshifts are taken as true. They have `host`, `ra` and `dec`."""
+
+    def __init__(
+        self,
+        cosmology: Cosmology,
+        population: Population,
+        hosts: Galaxies,
+        weight: Any,
+        masses: Masses | None = None,
+    ) -> None:
+        super().__init__(cosmology, population, masses)
+        self._hosts = hosts = hosts if isinstance(hosts, Galaxies) else Galaxies(hosts)
+        weights = 1.0 if weight is None else checked_weights(hosts, weight, slice(None))
+        rates = np.interp(hosts["z"], self._z, self._rate, left=0, right=0) * (hosts["z"] > 0)
+        self._cumulative = np.cumsum(weights * rates)
+        if not self._cumulative[-1] > 0:
+            raise ValueError("No galaxy has any weight within the population's z_range.")
+
+    def _places(self, count: int, rng: np.random.Generator) -> Columns:
+        rows = np.searchsorted(self._cumulative, (1 - rng.random(count)) * self._cumulative[-1])
+        return {"host": rows} | {name: self._hosts[name][rows] for name in ("ra", "dec", "z")}
+
+
+def _evaluate(tensors: list[Tensor], densities: tuple[int, ...]) -> list[Array]:
+    values = evaluate_fixed(tensors, "A simulation")
+    if not all(np.isfinite(v).all() for v in values) or min(values[k].min() for k in densities) < 0:
+        raise ValueError("The population or the cosmology is undefined at these parameters.")
+    return values
+
+
 def detect_until(
     count: int,
     draw: Callable[[int, np.random.Generator], Columns],
-    detector: Detector,
+    detect: Callable[[Columns, np.random.Generator], Columns],
     rng: np.random.Generator,
+    batch: int = 200_000,
 ) -> tuple[Columns, int]:
     """The first `count` binaries that are found, and how many had to be drawn."""
     if count < 1:
@@ -94,10 +132,8 @@ def detect_until(
                 f"Only {found} of {drawn:,} binaries were found, so {count} detections would take "
                 f"over {MAX_DRAWS:,} draws. Lower the end of the population's z_range."
             )
-        binaries = draw(_BATCH, rng) | {"number": drawn + 1 + np.arange(_BATCH)}
-        batches.append(detector.detect(binaries, rng))
-        found, drawn = found + len(batches[-1]["snr"]), drawn + _BATCH
-    table = {
-        name: np.concatenate([batch[name] for batch in batches])[:count] for name in batches[0]
-    }
+        binaries = draw(batch, rng) | {"number": drawn + 1 + np.arange(batch)}
+        batches.append(detect(binaries, rng))
+        found, drawn = found + len(batches[-1]["number"]), drawn + batch
+    table = {name: np.concatenate([part[name] for part in batches])[:count] for name in batches[0]}
     return table, int(table.pop("number")[-1])

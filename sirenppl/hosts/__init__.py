@@ -1,0 +1,1 @@
+"""The density of host galaxies: the catalogued ones, and the missing ones."""

@@ -1,0 +1,217 @@
+"""A catalogue, its weights and its completeness, put together."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+
+from sirenppl.completeness import Complete, Completeness, Constant
+from sirenppl.cosmology import Cosmology, Fiducial
+from sirenppl.data.columns import Array
+from sirenppl.data.galaxies import Galaxies
+from sirenppl.data.localisations import Cone
+from sirenppl.data.sky import Tiles, cap_radius, order_for, pixels_near, unit_vectors
+from sirenppl.data.sky_values import SkyValues
+from sirenppl.hosts import extent
+from sirenppl.hosts.cells import NEAREST, cell_edges
+from sirenppl.hosts.kernels import Redshifts
+from sirenppl.hosts.weighting import GALAXY_REACH, Sample, Weighting
+from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value
+from sirenppl.weights import Mixture
+
+_ROUNDING = 1e-9
+
+
+class Hosts:
+    """Where mergers can happen: in the catalogued galaxies, and in those that it misses.
+
+    Relative to a uniform universe, the hosts' density is `catalogue / n + 1 - f`. Here f is the
+    completeness, which is 0 outside `z_range` and `footprint`, and n is such that the catalogue
+    holds the share f of the hosts.
+
+    Parameters
+    ----------
+    completeness
+        A model from `sp.completeness`, or a constant fraction, which may be sampled.
+    weight
+        A column's name, an array, or a model from `sp.weights`. By default all are equal.
+    z_range
+        The true redshifts that the catalogue covers. By default, its own extent.
+    footprint
+        A HEALPix map in RING order of booleans, or of the share of each pixel that was observed.
+        By default, the pixels that hold galaxies; or, for a `Cone` and a constant fraction, the
+        cone.
+    fiducial
+        The fixed cosmology of the galaxies' redshift priors and absolute magnitudes, in which H0
+        plays no part. By default, Planck15_LAL.
+
+    Attributes
+    ----------
+    left_out
+        How many galaxies are not used, by reason.
+    """
+
+    def __init__(
+        self,
+        galaxies: Galaxies,
+        *,
+        completeness: Completeness | Parameter,
+        weight: Any = None,
+        z_range: tuple[float, float] | None = None,
+        footprint: Any = None,
+        fiducial: Cosmology | None = None,
+    ) -> None:
+        self.galaxies = galaxies if isinstance(galaxies, Galaxies) else Galaxies(galaxies)
+        self.model = _completeness_model(completeness)
+        self.fiducial, self.fraction = Fiducial.of(fiducial), self.model.fraction
+        self.is_complete = isinstance(self.model, Complete)
+        self.is_empty = fixed_value(self.fraction) == 0
+        self.is_constant = isinstance(self.model, Constant)
+        self.has_footprint = footprint is not None
+        self.left_out: dict[str, int] = {}
+
+        rows, self.pixels = self._select(footprint)
+        columns = ("z", "sigma_z", "outlier_fraction", "outlier_sigma", "")
+        table = self.galaxies.table
+        redshifts = Redshifts(*(table[c][rows] if c in table else np.empty(0) for c in columns))
+        self.z_range, support = self._reach(redshifts, z_range)
+        self.sample = Sample(self.galaxies, rows, redshifts, support)
+        if self.is_constant and not self.is_empty:
+            self._refuse_falling_density()
+        is_mixture = isinstance(weight, Mixture)
+        self.shares: list[Tensor] = weight.shares if is_mixture else [pt.constant(1.0)]
+        self.weightings = [
+            Weighting(self.sample, part, self.model, self.fiducial)
+            for part in (weight.weights if is_mixture else [weight])
+        ]
+        self._totals: dict[bytes, Array] = {}
+
+    def completeness(self, z: Any) -> Tensor:
+        """The catalogued share of the hosts' weight at fixed redshifts, over the footprint."""
+        z = np.atleast_1d(np.asarray(z, float))
+        if self.is_complete:
+            return pt.ones(z.shape)
+        areas = self.survey.areas(Tiles.whole_sky()).toarray()[0, 1:]
+        parts = [areas @ shape[1:] / areas.sum() for shape in self.shapes(z)]
+        return self.fraction * sum(s * part for s, part in zip(self.shares, parts, strict=True))
+
+    def shapes(self, z: Array) -> Array:
+        """The (weighting, limit, z) completeness, before the constant fraction."""
+        inside = (z >= self.z_range[0]) & (z <= self.z_range[1])
+        limits = self.survey.limits[1:, None]
+        shapes = np.zeros((len(self.weightings), len(limits) + 1, len(z)))
+        for shape, weighting in zip(shapes, self.weightings, strict=True):
+            at = z[inside].clip(NEAREST)
+            shape[1:, inside] = self.model.shape(at, limits, weighting.power, self.fiducial)
+        return shapes
+
+    def edges(self, step: float, breaks: tuple[float, ...] = ()) -> Array:
+        """Cells across the catalogue's redshifts."""
+        return cell_edges(step, *self.z_range, breaks)
+
+    def total_moments(self, edges: Array) -> Array:
+        """The whole catalogue's (weighting, cell, power) moments."""
+        if (key := edges.tobytes()) not in self._totals:
+            tallies = [w.tally(np.arange(len(self.pixels)), edges) for w in self.weightings]
+            self._totals[key] = np.concatenate([moments for moments, _ in tallies])
+            self._leave_out("without weight in z_range", min(absent for _, absent in tallies))
+            if not (self._totals[key][..., 0].sum(axis=1) > 0).all():
+                raise ValueError(f"No galaxy has any weight: {self!r}.")
+        return self._totals[key]
+
+    def in_tiles(self, tiles: Tiles) -> tuple[Array, Array]:
+        """The galaxies in the tiles, as places in the sample, and the tile of each."""
+        first, last = np.searchsorted(self.pixels, tiles)
+        tile = np.repeat(np.arange(len(first)), last - first)
+        return np.arange(len(tile)) + (last - np.cumsum(last - first))[tile], tile
+
+    def in_cone(self, cone: Cone) -> Array:
+        radius = cap_radius(cone.area)
+        order = order_for(radius / 12)
+        near, inner = (
+            pixels_near(cone.ra, cone.dec, reach, order, inclusive)
+            for reach, inclusive in ((radius, True), (0.8 * radius, False))
+        )
+        members, tile = self.in_tiles(Tiles.of(near, order))
+        keep = np.isin(near, inner)[tile]
+        rows = self.sample.rows[members[~keep]]
+        directions = unit_vectors(self.galaxies["ra"][rows], self.galaxies["dec"][rows])
+        chords = np.linalg.norm(directions - unit_vectors(cone.ra, cone.dec), axis=1)
+        keep[~keep] = chords <= 2 * math.sin(radius / 2)
+        return members[keep]
+
+    def __repr__(self) -> str:
+        reasons = "".join(f"; {count:,} {reason}" for reason, count in self.left_out.items())
+        return (
+            f"<Hosts: {len(self.galaxies):,} galaxies, {type(self.model).__name__}, "
+            f"z = {self.z_range[0]:.3g} to {self.z_range[1]:.3g}{reasons}>"
+        )
+
+    def _leave_out(self, reason: str, count: int) -> None:
+        if count:
+            self.left_out[reason] = int(count)
+
+    def _select(self, footprint: Any) -> tuple[Array, Array]:
+        """Set the survey, and give the rows and the pixels of the galaxies that belong to it."""
+        rows, pixels = self.galaxies.sky_index
+        if footprint is not None:
+            covered = extent.given_footprint(footprint)
+        else:
+            covered = SkyValues.uniform(1) if self.is_complete else extent.own_footprint(pixels)
+        self.survey = extent.Survey(covered, self.model.limits(self.galaxies))
+        limit = self.survey.limit_at(pixels)
+        keep = limit > -np.inf
+        self._leave_out("outside the footprint", np.sum(~keep))
+        if self.model.magnitude:
+            magnitude = self.galaxies.numbers(self.model.magnitude)[rows]
+            self._leave_out("without a magnitude", np.sum(keep & np.isnan(magnitude)))
+            self._leave_out("fainter than the limit", np.sum(keep & (magnitude > limit)))
+            keep &= magnitude <= limit
+        if not keep.any():
+            raise ValueError(f"Hosts: no galaxy is left. Left out: {self.left_out}.")
+        return (rows, pixels) if keep.all() else (rows[keep], pixels[keep])
+
+    def _reach(
+        self, redshifts: Redshifts, z_range: tuple[float, float] | None
+    ) -> tuple[tuple[float, float], tuple[float, float]]:
+        """The redshifts that count, and those between which the galaxies truly lie."""
+        z, sigma = redshifts.z, redshifts.sigma
+        farthest = max(float(np.max(z + GALAXY_REACH * sigma)), NEAREST) * (1 + _ROUNDING)
+        if z_range is not None:
+            if np.shape(z_range) != (2,) or not 0 <= z_range[0] < z_range[1] < math.inf:
+                raise ValueError(f"z_range must rise from 0 or more to a finite end: {z_range}.")
+            low, high = map(float, z_range)
+        elif self.is_complete or self.is_empty:
+            low, high = 0.0, farthest
+        else:
+            low, high = extent.own_z_range(z, sigma)
+            low = low if self.is_constant else 0.0
+        high = min(high, self.model.z_max)
+        if not high > max(low, NEAREST):
+            raise ValueError("Hosts: the galaxies span no range of redshifts, so give z_range.")
+        low, high = low * (1 - _ROUNDING), high * (1 + _ROUNDING)
+        outliers = float(redshifts.outlier_fraction.sum())
+        return (low, high), (
+            low if extent.ends_at(low - z, sigma, outliers) else 0.0,
+            high if extent.ends_at(z - high, sigma, outliers) else farthest,
+        )
+
+    def _refuse_falling_density(self) -> None:
+        nodes, (z, *_) = np.linspace(*self.z_range, 1000), self.sample.redshifts
+        volume = np.cumsum(self.fiducial.volume(nodes.clip(NEAREST)))
+        middle = float(np.interp(volume[-1] / 2, volume, nodes))
+        end = self.z_range[1] if self.sample.support[1] > self.z_range[1] else np.inf
+        near, far = np.histogram(z, [self.z_range[0], middle, end])[0]
+        extent.refuse_falling_density(int(near), int(far), middle)
+
+
+def _completeness_model(completeness: Any) -> Completeness:
+    if isinstance(completeness, Completeness):
+        return completeness
+    if callable(completeness):
+        raise TypeError(
+            "completeness must be a fraction or a model from sp.completeness, such as Complete(). "
+            "Wrap a function of redshift in sp.completeness.Custom."
+        )
+    return Constant(completeness)

@@ -1,0 +1,152 @@
+"""Redshifts from a galaxy catalogue."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+
+from sirenppl.cosmology import Cosmology, DistanceLadder
+from sirenppl.data.injections import Injections
+from sirenppl.hosts.hosts import Hosts
+from sirenppl.likelihoods.blame import each_event, list_names
+from sirenppl.likelihoods.core import require_type
+from sirenppl.likelihoods.host_table import CatalogueTable
+from sirenppl.likelihoods.layers import layers_of
+from sirenppl.likelihoods.localised import LocalisedSiren
+from sirenppl.likelihoods.sampled import SampledSums
+from sirenppl.likelihoods.sightlines.patches import patch_of
+from sirenppl.likelihoods.sightlines.ranking import host_probabilities
+from sirenppl.likelihoods.sightlines.reduction import Reduction
+from sirenppl.likelihoods.sightlines.sums import SightlineSums
+from sirenppl.numerics.parameters import fixed_value, interpret
+from sirenppl.population import Population
+from sirenppl.selection import Selection
+
+_CURVE_NODES = 64
+_RANKING_DRAWS = 400
+
+
+class DarkSiren(LocalisedSiren):
+    """The likelihood of events whose hosts are among a catalogue's galaxies and its missing ones.
+
+    It adds to the model the observed variable `name`, with one term per event, and the curve
+    `<name>_completeness`. With masses it also adds what `SpectralSiren` does.
+
+    Parameters
+    ----------
+    population
+        The rate's evolution, which is constant by default. With a mass model and `Events`, the
+        masses are fitted too.
+    selection
+        A model from `sp.selection`, or `Injections`, which need a mass model.
+    observed
+        A list or a dict of `Cone` and `SkyMap`, or `Events` with `ra` and `dec`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cosmology: Cosmology,
+        hosts: Hosts,
+        population: Population | None = None,
+        *,
+        selection: Selection | Injections,
+        observed: Any,
+    ) -> None:
+        require_type("hosts", hosts, Hosts)
+        super().__init__(name, cosmology, population, selection, observed)
+        self._hosts = None if hosts.is_empty else hosts
+        self.has_modes = not hosts.is_empty
+        ladder = cosmology.ladder(max(self.population.z_range[1], hosts.z_range[1]))
+        if self._with_masses:
+            self._sum_samples(cosmology, ladder, selection)
+        else:
+            self._sum_lines(ladder, self._detection(selection, cosmology))
+        z = np.linspace(0, hosts.z_range[1], _CURVE_NODES)
+        self._add_curve("completeness", "host_z", z, hosts.completeness(z))
+        self.summaries |= {
+            "galaxies": len(hosts.galaxies),
+            "galaxies_left_out": "; ".join(f"{n:,} {why}" for why, n in hosts.left_out.items()),
+            "fiducial_Om0": hosts.fiducial.Om0,
+        }
+
+    def host_probabilities(self, event: str, idata: xr.DataTree) -> pd.DataFrame:
+        """The galaxies in an event's directions, from the likeliest host down.
+
+        The index is the row in the catalogue, and the column `probability` is averaged over the
+        posterior. It adds up to the probability that the host is in the catalogue.
+        """
+        if event not in self.events:
+            raise ValueError(f"There is no event {event!r}, only {list_names(self.events)}.")
+        if self._hosts is None or self._with_masses:
+            raise ValueError("Hosts are ranked in fits that have a catalogue and no masses.")
+        sums, draws = self._sums, idata["posterior"].to_dataset().stack(sample=("chain", "draw"))
+        log_factor = sums.log_rate - sums.log_evidence[self.events.index(event)]
+        densities = [log_factor + pt.log(k.coefficient) for k in sums.layers if k.is_catalogue]
+        tensors = [sums.ladder.log_distances, pt.stack(densities)]
+        used = pm.pytensorf.rvs_in_graph(tensors)
+        inputs = [rv for rv in used if rv.name in draws]
+        if len(inputs) < len(used):
+            raise ValueError(f"The result has no draws of {list(used - set(inputs))}.")
+        draws = draws.isel(sample=slice(None, None, -(-draws.sizes["sample"] // _RANKING_DRAWS)))
+        evaluate, values = interpret(inputs, tensors), [draws[rv.name].values for rv in inputs]
+        tables = [evaluate(*(v[..., k] for v in values)) for k in range(draws.sizes["sample"])]
+        rows, probabilities = host_probabilities(
+            patch_of(self._observed[event]),
+            self._reduction,
+            sums.ladder.z,
+            *map(np.array, zip(*tables, strict=True)),
+        )
+        columns = {k: v[rows] for k, v in self._hosts.galaxies.table.items() if v.ndim == 1}
+        table = pd.DataFrame(columns | {"probability": probabilities}, index=rows)
+        return table.sort_values("probability", ascending=False)
+
+    def _sum_lines(self, ladder: DistanceLadder, selection: Selection) -> None:
+        layers = layers_of(self._hosts, ladder)
+        reduction = Reduction(self._hosts, layers, self.population.z_range, selection.width)
+        reduced = each_event(lambda _, event: reduction.reduce(patch_of(event)), self._observed)
+        self._refuse_barren([k for k, r in zip(self.events, reduced, strict=True) if r.is_barren])
+        sums = SightlineSums(self.name, ladder, self.population, layers, [r.lines for r in reduced])
+        if stranded := [self.events[k] for k in sums.unreachable()]:
+            raise ValueError(
+                f"No host is possible for {list_names(stranded)}: none lies at the measured distance "
+                "and within z_range, in any cosmology that the priors allow. Check the units, or "
+                "declare the catalogue's completeness."
+            )
+        # Cones have a beta each, and all other events share the last.
+        own = np.array([r.region is not None for r in reduced])
+        regions = [r.region for r in reduced if r.region] + (
+            [] if own.all() else [reduction.whole_sky()]
+        )
+        log_selection = sums.log_selection(selection, reduction, regions)
+        index = np.where(own, np.cumsum(own) - 1, len(regions) - 1)
+        self._observe(sums.log_evidence, log_selection[index], sums.is_valid)
+        self.summaries["in_catalogue"] = sums.in_catalogue
+        self._sums, self._reduction = sums, reduction
+
+    def _sum_samples(self, cosmology: Cosmology, ladder: DistanceLadder, injections: Any) -> None:
+        events: Any = self._observed
+        table = self._hosts and CatalogueTable(self.name, events, self._hosts, ladder)
+        sums = SampledSums(self.name, cosmology, self.population, events, injections, table)
+        if table:
+            self._refuse_barren(table.without_galaxies)
+            sums.is_valid &= pt.all(pt.stack([layer.coefficient for layer in table.layers]) >= 0)
+            catalogued = np.array([1, *(layer.is_catalogue for layer in table.layers)])
+            factors = sums.sample_factors._replace(layers=sums.sample_factors.layers * catalogued)
+            self.summaries["in_catalogue"] = sums.samples.sums(factors) / sums.evidence
+        self._observe_samples(sums)
+
+    def _refuse_barren(self, events: list[str]) -> None:
+        hosts = self._hosts
+        holds_all = hosts and (
+            hosts.is_complete or (hosts.is_constant and fixed_value(hosts.fraction) == 1)
+        )
+        if events and holds_all:
+            raise ValueError(
+                f"No host is possible for {list_names(events)}: the catalogue is declared complete, "
+                "but has no galaxy with weight in those directions. Declare its completeness or "
+                "its footprint."
+            )

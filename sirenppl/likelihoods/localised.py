@@ -1,0 +1,79 @@
+"""What dark and bright sirens share: their kinds of events, and their selection."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sirenppl.cosmology import Cosmology
+from sirenppl.data.events import Events
+from sirenppl.data.injections import Injections
+from sirenppl.data.localisations import Cone, SkyMap
+from sirenppl.likelihoods.blame import list_names
+from sirenppl.likelihoods.core import Siren
+from sirenppl.likelihoods.sampled import wall_foot
+from sirenppl.likelihoods.sightlines.recovered import Recovered
+from sirenppl.population import Population
+from sirenppl.selection import Selection
+
+
+class LocalisedSiren(Siren):
+    """A likelihood of cones, maps or posterior samples."""
+
+    def __init__(
+        self,
+        name: str,
+        cosmology: Cosmology,
+        population: Population | None,
+        selection: Selection | Injections,
+        observed: Any,
+    ) -> None:
+        self._observed = _by_name(name, observed)
+        super().__init__(name, cosmology, population or Population(), self._observed)
+        if not isinstance(selection, Selection | Injections):
+            raise TypeError(
+                f"selection must be Injections or a model from sp.selection, got {selection!r}."
+            )
+        self._with_masses = isinstance(self._observed, Events) and self.population.mass is not None
+        if self._with_masses and not isinstance(selection, Injections):
+            raise TypeError("Samples with a mass model need Injections as their selection.")
+        lost = [getattr(event, "lost", 0.0) for event in self._observed.values()]
+        if any(lost):
+            self.summaries["share_without_distance"] = lost
+
+    def _detection(self, selection: Selection | Injections, cosmology: Cosmology) -> Selection:
+        """The selection as a detection probability."""
+        if isinstance(selection, Injections):
+            found = Recovered(self.name, selection, cosmology, self.population)
+            self.summaries["effective_injections"] = found.effective_count
+            self.summaries["fewest_allowed_injections"] = wall_foot(len(self.events))
+            return found
+        low, high = selection.measured
+        cones = {name: e for name, e in self._observed.items() if isinstance(e, Cone)}
+        if missed := [name for name, cone in cones.items() if not low <= cone.distance <= high]:
+            raise ValueError(
+                f"{list_names(missed)} could not have been detected: the selection takes measured "
+                f"distances from {low:g} to {high:g} Mpc. Leave those events out, or change it."
+            )
+        return selection
+
+
+def _by_name(name: str, observed: Any) -> Mapping[str, Any]:
+    if isinstance(observed, Events):
+        return observed
+    if isinstance(observed, Cone | SkyMap):
+        observed = [observed]
+    if isinstance(observed, list | tuple):
+        observed = {f"{name}_{k}": event for k, event in enumerate(observed)}
+    if not isinstance(observed, Mapping):
+        raise TypeError(
+            f"observed must be a list, a dict or Events, got {type(observed).__name__}."
+        )
+    if not observed:
+        raise ValueError("There are no events.")
+    if others := [str(k) for k, event in observed.items() if not isinstance(event, Cone | SkyMap)]:
+        raise TypeError(
+            f"{list_names(others)} must be a Cone or a SkyMap. Give posterior samples as sp.Events."
+        )
+    named = {str(key): event for key, event in observed.items()}
+    if len(named) < len(observed):
+        raise ValueError(f"Two events have the same name among {list(observed)}.")
+    return named

@@ -1,0 +1,191 @@
+"""The hosts of each event, summed once into lines that do not depend on the cosmology."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sirenppl.data.columns import Array
+from sirenppl.hosts.cells import cell_edges, even_rule, redshifts_at, two_point_rule
+from sirenppl.hosts.hosts import Hosts
+from sirenppl.hosts.kernels import MOMENTS
+from sirenppl.likelihoods.layers import Layer, whole_sky_areas
+from sirenppl.likelihoods.sightlines.lines import Line
+from sirenppl.likelihoods.sightlines.patches import ConePatch, Patch, summed_profiles
+
+_WIDEST_CELL = 0.1
+_MOMENTS_AT_ONCE = 2_000_000
+# Keeps a point's profile positive, where the galaxies at some distance lie beyond its neighbour.
+_LEAST_SHARE = 1e-4
+
+
+class Region(NamedTuple):
+    """The part of the sky over which an event's beta runs, with everything per steradian."""
+
+    shares: Array
+    """Of its area, at each of the survey's limits."""
+    z: Array
+    weights: Array
+    """(weighting, point), as `z` is: the catalogue's galaxies."""
+
+
+class Reduced(NamedTuple):
+    lines: list[Line]
+    """One for each layer."""
+    region: Region | None
+    """None is the whole sky."""
+    is_barren: bool
+    """Whether its directions were surveyed, and hold no galaxy."""
+
+
+class Reduction:
+    """Reduces localisations, for mergers within `z_range` and a selection of the given width."""
+
+    def __init__(
+        self, hosts: Hosts | None, layers: list[Layer], z_range: tuple[float, float], width: float
+    ) -> None:
+        self.hosts, self._layers, self._z_range = hosts, layers, z_range
+        self._breaks = hosts.z_range if hosts else ()
+        self._selection_step = min(0.7 * width, _WIDEST_CELL)
+        self._areas = whole_sky_areas(hosts)
+        self._cones: dict[tuple[float, ...], tuple[Array, Array, Array]] = {}
+        self._spreads: dict[tuple[int, float], tuple[Array, Array, Array]] = {}
+
+    def whole_sky(self) -> Region:
+        shares = self._areas / self._areas.sum()
+        if self.hosts is None:
+            return Region(shares, np.empty(0), np.empty(0))
+        edges = self.edges(self._selection_step)
+        z, weights = self._points(edges, self.hosts.total_moments(edges))
+        return Region(shares, z, weights / self.totals()[:, None] / self._areas.sum())
+
+    def reduce(self, patch: Patch) -> Reduced:
+        return self._cone(patch) if isinstance(patch, ConePatch) else self._tiled(patch)
+
+    def edges(self, step: float) -> Array:
+        assert self.hosts
+        return self.hosts.edges(step, self._z_range)
+
+    def totals(self) -> Array:
+        """The catalogue's weight under each weighting."""
+        assert self.hosts
+        return self.hosts.total_moments(self.edges(self._selection_step))[..., 0].sum(axis=1)
+
+    def allows(self, z: Array) -> Array:
+        return (z >= self._z_range[0]) & (z <= self._z_range[1])
+
+    def spread(self, layer: int, step: float) -> tuple[Array, Array, Array]:
+        """Redshifts, quadrature weights and (limit, z) density of a layer that is no catalogue."""
+        if (layer, step) not in self._spreads:
+            z, sizes = even_rule(cell_edges(step, *self._z_range, self._breaks))
+            self._spreads[layer, step] = z, sizes, self._layers[layer].absent(self.hosts, z)
+        return self._spreads[layer, step]
+
+    def cone_totals(self, patch: ConePatch, moments: Array) -> Array:
+        """What the catalogue's weight would be, if it were everywhere as dense as is assumed here."""
+        if not self._is_conditional:
+            return self.totals()
+        weights = moments[..., 0].sum(axis=1)
+        return np.where(weights > 0, weights, np.inf) * self._areas[1:].sum() / patch.area
+
+    @property
+    def _is_conditional(self) -> bool:
+        """Whether each cone is its own footprint."""
+        return bool(self.hosts and self.hosts.is_constant and not self.hosts.has_footprint)
+
+    def _points(self, edges: Array, moments: Array) -> tuple[Array, Array]:
+        """(weighting, point) redshifts and weights."""
+        rules = [two_point_rule(part) for part in moments]
+        z = np.array([redshifts_at(edges, positions).ravel() for positions, _ in rules])
+        return z, np.array([weights.ravel() for _, weights in rules]) * self.allows(z)
+
+    def _in_cone(self, patch: ConePatch, step: float) -> tuple[Array, Array, Array]:
+        """The cone's shares at each limit, and its galaxies as points."""
+        hosts, cone = self.hosts, patch.cone
+        if hosts is None:
+            return np.ones(1), np.empty(0), np.empty(0)
+        if (key := (cone.ra, cone.dec, cone.area, step)) not in self._cones:
+            members, edges = hosts.in_cone(cone), self.edges(step)
+            moments = np.concatenate([w.moments(members, edges) for w in hosts.weightings])
+            z, weights = self._points(edges, moments)
+            if hosts.is_complete or self._is_conditional:
+                shares = np.array([0.0, 1.0] if moments.any() else [1.0, 0.0])
+            else:
+                shares = hosts.survey.areas(patch.tiles).sum(axis=0)
+            weights /= self.cone_totals(patch, moments)[:, None]
+            self._cones[key] = shares / shares.sum(), z, weights
+        return self._cones[key]
+
+    def _cone(self, patch: ConePatch) -> Reduced:
+        # Cells as fine as the selection needs are kept for Z_i too, unless that would slow it.
+        step = min(patch.step, self._selection_step)
+        step = step if step > 0.7 * patch.step else patch.step
+        shares, z, weights = self._in_cone(patch, step)
+        lines = []
+        for index, layer in enumerate(self._layers):
+            if layer.is_catalogue:
+                points = z[layer.weighting], weights[layer.weighting]
+            else:
+                nodes, sizes, density = self.spread(index, step)
+                points = nodes, patch.area * sizes * (shares @ density)
+            lines.append(Line.sharing(*points, patch.log_profile, patch.log_distance))
+        is_barren = not weights.any() and (self._is_conditional or shares[0] < 0.5)
+        shares, z, weights = self._in_cone(patch, min(step, self._selection_step))
+        return Reduced(lines, Region(shares, z, weights / patch.area), is_barren)
+
+    def _tiled(self, patch: Patch) -> Reduced:
+        hosts, lines, surveyed = self.hosts, [], 1.0
+        if not (hosts and hosts.is_complete):
+            areas = hosts.survey.areas(patch.tiles) if hosts else patch.tiles.areas[:, None]
+            profiles = summed_profiles(patch, areas)
+            posterior = profiles @ np.exp(3 * patch.log_distance)
+            surveyed = 1 - posterior[0] / posterior.sum()
+        for index, layer in enumerate(self._layers):
+            if layer.is_catalogue:
+                lines.append(self._galaxies(patch, layer.weighting))
+                continue
+            z, sizes, density = self.spread(index, min(2 * patch.step, _WIDEST_CELL))
+            density = density * (posterior > 0)[:, None]
+            scale = density.max(axis=0)
+            mixes, mix = np.unique(
+                density / np.where(scale > 0, scale, 1), axis=1, return_inverse=True
+            )
+            lines.append(
+                Line.of_profiles(z, sizes * scale, mix, mixes.T @ profiles, patch.log_distance)
+            )
+        return Reduced(lines, None, surveyed > 0.5 and not len(lines[0].z))
+
+    def _galaxies(self, patch: Patch, weighting: int) -> Line:
+        """Two points in each cell, placed for all its galaxies, share each distance's likelihood."""
+        assert self.hosts
+        edges, nodes = self.edges(patch.step), patch.log_distance
+        overall, by_node = (
+            np.zeros((len(edges) - 1, MOMENTS)),
+            np.zeros((2, len(edges) - 1, len(nodes))),
+        )
+        members, tile = self.hosts.in_tiles(patch.tiles)
+        for chunk, tiles, rows in by_tiles(tile, _MOMENTS_AT_ONCE // overall.size + 1):
+            moments = self.hosts.weightings[weighting].moments(
+                members[chunk], edges, rows, len(tiles)
+            )
+            profiles = patch.profiles(tiles)
+            overall += np.tensordot(profiles @ np.exp(3 * (nodes - nodes[-1])), moments, 1)
+            used = np.flatnonzero(moments[:, :, 0].any(axis=0))
+            for power in range(2):
+                by_node[power, used] += moments[:, used, power].T @ profiles
+        positions = two_point_rule(overall)[0]
+        gap, (total, first) = np.diff(positions), by_node
+        upper = (first - positions[:, :1] * total) / np.where(gap > 0, gap, np.inf)
+        upper = upper.clip(_LEAST_SHARE * total * (gap > 0), (1 - _LEAST_SHARE) * total)
+        profiles = np.stack([total - upper, upper], axis=1).reshape(-1, len(nodes))
+        z = redshifts_at(edges, positions).ravel()
+        weights = self.allows(z) / self.totals()[weighting]
+        return Line.of_profiles(z, weights, np.arange(len(z)), profiles, nodes)
+
+
+def by_tiles(tile: Array, most: int) -> Iterator[tuple[slice, Array, Array]]:
+    """Slices of the rising `tile` with up to `most` distinct ones; those; and indices into them."""
+    is_first = np.diff(tile, prepend=-1) > 0
+    starts = np.append(np.flatnonzero(is_first)[::most], len(tile))
+    for chunk in map(slice, starts[:-1], starts[1:]):
+        yield chunk, tile[chunk][is_first[chunk]], np.cumsum(is_first[chunk]) - 1
