@@ -68,7 +68,11 @@ class DistanceLadder:
 
     def at(self, values: Tensor, z: Any) -> Tensor:
         """`values` on the rungs, at redshifts that are fixed or a tensor."""
-        return interpolate(values, pt.as_tensor(self.position(z)))
+        position = self.position(z)
+        if isinstance(position, pt.TensorVariable):
+            return interpolate(values, position)
+        cell = np.clip(np.floor(position).astype(int), 0, _LADDER_RUNGS - 2)
+        return values[cell] + (position - cell) * (values[cell + 1] - values[cell])
 
     def log_distance(self, z: Any) -> Tensor:
         return self.at(self._log_distance, z) + self._log_scale

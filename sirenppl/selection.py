@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 
 from sirenppl.data.columns import Array, in_unit
 from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value, parameter, require_order
-from sirenppl.numerics.tables import interpolate
+from sirenppl.numerics.tables import clip, interpolate
 
 __all__ = ["DistanceBin", "DistanceCut", "Ignored", "Tabulated"]
 
@@ -118,6 +118,6 @@ class Tabulated(Selection):
         rows = [np.interp(nodes, self.distance, row, right=0) for row in self.table]
         values = np.concatenate([*rows, rows[-1], [0.0]])
         place = np.interp(z, self.z, np.arange(len(self.z)))
-        along = pt.clip(pt.log(distance / nearest) / step, 0, len(nodes) - 1)
+        along = clip(pt.log(distance / nearest) / step, 0, len(nodes) - 1)
         lower, upper = (interpolate(values, along + (place // 1 + k) * len(nodes)) for k in (0, 1))
         return lower + place % 1 * (upper - lower)

@@ -80,7 +80,7 @@ def observed(pairs):
 
 
 def dark_model(hosts, observed, selection, population=None, Om0=0.3065):
-    """A dark siren "gw" with H0 ~ U(20, 140). `hosts` and `Om0` may be functions that add priors."""
+    """A dark siren "gw" with H0 ~ U(20, 140). `hosts` and `Om0` may be functions."""
     with pm.Model() as model:
         H0, Om0 = pm.Uniform("H0", 20, 140), Om0() if callable(Om0) else Om0
         hosts = hosts() if callable(hosts) else hosts

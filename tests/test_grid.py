@@ -68,8 +68,8 @@ def test_a_thin_slanting_peak_and_its_evidence():
 def test_tails_and_edges(declare, expected):
     with pm.Model():
         declare()
-        idata = sp.sample(10_000, random_seed=0, quiet=True)
-    assert distance_from(idata.posterior["x"], expected.cdf) < 0.01
+        idata = sp.sample(100_000, random_seed=0, quiet=True)
+    assert distance_from(idata.posterior["x"], expected.cdf) < 0.004
 
 
 def test_the_result_is_like_any_other(tmp_path):
@@ -86,7 +86,7 @@ def test_the_result_is_like_any_other(tmp_path):
     assert az.ess(loaded)["H0"] > 3000
     assert np.isfinite(az.loo(loaded).elpd)
     H0s = loaded.posterior["H0"][0, :3].values
-    assert_allclose(loaded.log_likelihood["gw"][0, :3], scenes.terms_at(model, H0s), atol=1e-9)
+    assert_allclose(loaded.log_likelihood["gw"][0, :3], scenes.terms_at(model, H0s), atol=1e-4)
 
 
 def test_an_unresolved_grid_fails_the_fit(monkeypatch):

@@ -34,7 +34,7 @@ def model(mock):
 
 @pytest.fixture(scope="module")
 def idata(model):
-    return sp.sample(model=model, random_seed=0)
+    return sp.sample(model=model, method="nuts", random_seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_the_local_rate_is_the_count_over_the_exposure(idata, mock):
 
 
 def test_a_seed_repeats_exactly_on_any_number_of_cores(model, idata, capsys):
-    again = sp.sample(model=model, random_seed=0, cores=1)
+    again = sp.sample(model=model, method="nuts", random_seed=0, cores=1)
     for group in ("posterior", "log_likelihood", "diagnostics"):
         xr.testing.assert_equal(again[group].to_dataset(), idata[group].to_dataset())
     printed = capsys.readouterr()
@@ -138,14 +138,14 @@ def test_a_bad_compression_is_caught_and_mended(model, monkeypatch):
         return subsets
 
     monkeypatch.setattr(compression, "compress", flawed_at_first)
-    assert sp.report(sp.sample(model=model, random_seed=0, quiet=True)).trusted
+    assert sp.report(sp.sample(model=model, method="nuts", random_seed=0, quiet=True)).trusted
     assert len(errors) == 3
 
 
 def test_touching_the_wall_fails_the_fit(mock):
     model = helpers.siren_model(mock.events, mock.injections.subsample(0.015, 0), own_population)
     with pytest.warns(UserWarning, match="failed its checks.*wall"):
-        idata = sp.sample(100, model=model, random_seed=0, quiet=True)
+        idata = sp.sample(100, model=model, method="nuts", random_seed=0, quiet=True)
     assert {"wall", "convergence"} <= set(sp.report(idata).failures)
 
 
@@ -186,7 +186,7 @@ def test_two_likelihoods_share_a_cosmology(mock, model):
             sp.SpectralSiren(
                 label, cosmology, population, selection=mock.injections, observed=events
             )
-        idata = sp.sample(random_seed=0, quiet=True)
+        idata = sp.sample(method="nuts", random_seed=0, quiet=True)
     assert sp.report(idata).trusted
     draw = {name: idata.posterior[name][0, 0].item() for name in ("H0", "alpha")}
     halves = [idata.log_likelihood[label][0, 0] for label in ("gw", "gw_late")]

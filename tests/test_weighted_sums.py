@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose
 
 from sirenppl.likelihoods.ops.weighted_sums import Factors, WeightedSums, define_sums
 
-POINTS, TABLES, COTANGENT = pt.dmatrix(), Factors(*pt.dvectors(5)), pt.dvector()
+POINTS, COTANGENT = pt.dmatrix(), pt.dvector()
+TABLES = Factors(pt.matrix(dtype="float32", shape=(None, 2)), *pt.dvectors(5), pt.dmatrix())
 
 
 def with_gradients(sums):
-    outputs = [sums, *pt.grad(sums @ COTANGENT, list(TABLES))]
+    outputs = [sums, *pt.grad(sums @ COTANGENT, list(TABLES[1:]))]
     return pytensor.function([POINTS, *TABLES, COTANGENT], outputs, mode="FAST_COMPILE")
 
 
@@ -23,9 +24,10 @@ PLAIN = with_gradients(define_sums(POINTS, TABLES, 4))
 def test_fused_loops_equal_their_definition(seed, count):
     rng = np.random.default_rng(seed)
     # The masses overshoot both tables at both ends.
-    points = rng.uniform([0, 0, -1, -1, 0], [4, 9, 5, 4, 1], (count, 5))
+    points = rng.uniform([0, 0, -1, -1, 0, 0, 1], [4, 9, 5, 4, 1, 20, 9], (count, 7))
     points[:, 0] = np.sort(np.floor(points[:, 0]))
     tables = [rng.random(size) for size in (10, 10, 20, 7)]
-    inputs = points, *tables, np.array([0.1, 0.15, -0.2, 0.4]), rng.normal(size=4)
+    hosts, axes = rng.random((30, 2), np.float32), np.array([0.1, 0.15, -0.2, 0.4])
+    inputs = points, hosts, *tables, axes, rng.random((10, 3)), rng.normal(size=4)
     for fused, plain in zip(FUSED(*inputs), PLAIN(*inputs), strict=True):
         assert_allclose(fused, plain, rtol=1e-10, atol=1e-12)

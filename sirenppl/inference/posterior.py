@@ -78,10 +78,15 @@ class Posterior:
         `with_density` puts the log-probability first.
         """
         position, batch = pt.vector(dtype="float64"), pt.matrix(dtype="float64")
-        graphs = self.model.replace_rvs_by_values([self._siren_density(), *tensors])
-        density = graphs[0] + self._other_density
-        graphs[0] = pt.where(density < np.inf, density, -np.inf)
-        graphs = self._of_position(graphs[not with_density :], position)
+        if with_density:
+            density, *graphs = self.model.replace_rvs_by_values([self._siren_density(), *tensors])
+            density += self._other_density
+            graphs = [pt.where(density < np.inf, density, -np.inf), *graphs]
+            graphs = self._of_position(graphs, position)
+        elif tensors:
+            graphs = self.at_position(tensors, position)
+        else:
+            return lambda rows: []
         at_batch = interpret([batch], vectorize_graph(graphs, {position: batch}))
 
         def evaluate(rows: Array) -> list[Array]:

@@ -33,6 +33,12 @@ class Recorder:
             tensors |= {
                 ("sums", p.name): posterior.sums(p) for p in (sums.injections, sums.squares)
             }
+        self._summaries = {(s.name, k): v for s in posterior.sirens for k, v in s.summaries.items()}
+        means = {key: v for key, v in self._summaries.items() if isinstance(v, pt.TensorVariable)}
+        self._mean_keys, self._means = (
+            list(means),
+            posterior.function(posterior.own([*means.values()])),
+        )
         self._keys = list(tensors)
         self.evaluate = posterior.function(list(tensors.values()), with_density=True)
         """From rows of positions to the log-probability, and then to what `record` needs."""
@@ -80,7 +86,7 @@ class Recorder:
     ) -> xr.Dataset:
         free = [rv.name for rv in self._posterior.model.free_RVs]
         checked = spread(np.arange(len(rows)), _CHECKED_DRAWS)
-        parts = [self._summaries(rows[checked]).assign_coords(free_variable=free)]
+        parts = [self._summarise(rows[checked]).assign_coords(free_variable=free)]
         if not self._sampled:
             return parts[0]
         scalars = {name: array.ravel() for name, array in draws.items() if array.ndim == 2}
@@ -103,18 +109,15 @@ class Recorder:
         }
         return xr.merge([*parts, xr.Dataset(overall, {"parameter": list(scalars)})])
 
-    def _summaries(self, rows: Array) -> xr.Dataset:
-        sirens = self._posterior.sirens
-        found = {(s.name, label): value for s in sirens for label, value in s.summaries.items()}
-        if tensors := {key: v for key, v in found.items() if isinstance(v, pt.TensorVariable)}:
-            values = self._posterior.function(self._posterior.own(list(tensors.values())))(rows)
-            found |= {key: v.mean(axis=0) for key, v in zip(tensors, values, strict=True)}
+    def _summarise(self, rows: Array) -> xr.Dataset:
+        means = [values.mean(axis=0) for values in self._means(rows)]
+        found = self._summaries | dict(zip(self._mean_keys, means, strict=True))
         return xr.Dataset(
             {
                 f"{name}_{label}": ([f"{name}_event"][: np.ndim(value)], value)
                 for (name, label), value in found.items()
             },
-            {f"{siren.name}_event": siren.events for siren in sirens},
+            {f"{siren.name}_event": siren.events for siren in self._posterior.sirens},
         )
 
     def _resolution(self, siren: Siren, draws: dict[str, Array]) -> xr.Dataset:

@@ -112,9 +112,9 @@ class DarkSiren(LocalisedSiren):
         sums = SightlineSums(self.name, ladder, self.population, layers, [r.lines for r in reduced])
         if stranded := [self.events[k] for k in sums.unreachable()]:
             raise ValueError(
-                f"No host is possible for {list_names(stranded)}: none lies at the measured distance "
-                "and within z_range, in any cosmology that the priors allow. Check the units, or "
-                "declare the catalogue's completeness."
+                f"No host is possible for {list_names(stranded)}: none lies at the measured "
+                "distance and within z_range, in any cosmology that the priors allow. Check the "
+                "units, or declare the catalogue's completeness."
             )
         # Cones have a beta each, and all other events share the last.
         own = np.array([r.region is not None for r in reduced])
@@ -146,7 +146,7 @@ class DarkSiren(LocalisedSiren):
         )
         if events and holds_all:
             raise ValueError(
-                f"No host is possible for {list_names(events)}: the catalogue is declared complete, "
-                "but has no galaxy with weight in those directions. Declare its completeness or "
-                "its footprint."
+                f"No host is possible for {list_names(events)}: the catalogue is declared "
+                "complete, but has no galaxy with weight in those directions. Declare its "
+                "completeness or its footprint."
             )

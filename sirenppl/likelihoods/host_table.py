@@ -151,7 +151,7 @@ class CatalogueTable(HostTable):
         return self._values(blur, edges, masses, shares), kernel.anchor, blur.step
 
     def _values(self, blur: Blur, edges: Array, masses: Array, shares: Array) -> Array:
-        """(anchor, node, layer), from (weighting, anchor, edge) masses and (anchor, limit) shares."""
+        """(anchor, node, layer) from (weighting, anchor, edge) masses, (anchor, limit) shares."""
         hosts = self._hosts
 
         def values(layer: Layer) -> Array:

@@ -53,7 +53,12 @@ def share_below(edge: Any, centre: Tensor, width: Any) -> Tensor:
     """The share of a cell that lies below `edge`. A width of None asks for a sharp step."""
     if width is None:
         return pt.le(centre, edge)
-    return pt.clip((edge - centre) / width + 0.5, 0.0, 1.0)
+    return clip((edge - centre) / width + 0.5, 0.0, 1.0)
+
+
+def clip(x: Tensor, low: Any, high: Any) -> Tensor:
+    """`pt.clip`, which an interpreted graph would run one element at a time."""
+    return pt.minimum(pt.maximum(x, low), high)
 
 
 def interpolate(values: Tensor, position: Tensor) -> Tensor:
@@ -62,12 +67,12 @@ def interpolate(values: Tensor, position: Tensor) -> Tensor:
     The gradient of `pt.interp` would take memory of points x nodes.
     """
     values = pt.as_tensor(values)
-    cell = pt.clip(pt.floor(position).astype("int64"), 0, values.shape[0] - 2)
+    cell = clip(pt.floor(position).astype("int64"), 0, values.shape[0] - 2)
     return values[cell] + (position - cell) * (values[cell + 1] - values[cell])
 
 
 def locate(values: Tensor, target: Tensor) -> Tensor:
     """The fractional index at which rising `values` reach `target`."""
     above = pt.searchsorted(disconnected_grad(values), disconnected_grad(target))
-    cell = pt.clip(above - 1, 0, values.shape[0] - 2)
+    cell = clip(above - 1, 0, values.shape[0] - 2)
     return cell + (target - values[cell]) / (values[cell + 1] - values[cell])

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
-from pytensor.graph import Apply, Op
+from pytensor.graph import Apply
 from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
 from sirenppl.data.columns import Array
 from sirenppl.likelihoods.ops import line_kernels as kernels
 from sirenppl.likelihoods.ops.fused import Pullback, SegmentSums, version_of
+from sirenppl.likelihoods.ops.line_batches import LineSumsByDraw
 from sirenppl.likelihoods.ops.line_kernels import (
     EMPTY,
     END,
@@ -80,24 +81,11 @@ class LineSums(SegmentSums):
 _Pullback.forward = LineSums
 
 
-class _LineSumsByDraw(Op):
-    """`LineSums` of tables with one row per draw, for interpreted graphs."""
-
-    __props__ = ()
-
-    def make_node(self, *inputs: Tensor) -> Apply:
-        return Apply(self, list(inputs), [pt.dmatrix()])
-
-    def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Any]]) -> None:
-        tables = (np.array(table, order="C") for table in np.broadcast_arrays(*inputs[3:]))
-        outputs[0][0] = kernels.log_sums_by_draw(*inputs[:3], *tables)
-
-
 @_vectorize_node.register(LineSums)
 def _by_draw(op: LineSums, node: Apply, *inputs: Tensor) -> list[Tensor]:
     if all(table.ndim == 1 for table in inputs[3:]):
         return [op(*inputs)]
-    return [pt.specify_shape(_LineSumsByDraw()(*inputs), (None, op.segments))]
+    return [pt.specify_shape(LineSumsByDraw()(*inputs), (None, op.segments))]
 
 
 @register_funcify_default_op_cache_key(LineSums)

@@ -82,7 +82,7 @@ class Reduction:
         return self._spreads[layer, step]
 
     def cone_totals(self, patch: ConePatch, moments: Array) -> Array:
-        """What the catalogue's weight would be, if it were everywhere as dense as is assumed here."""
+        """The weight of a whole catalogue with the mean density that this cone takes."""
         if not self._is_conditional:
             return self.totals()
         weights = moments[..., 0].sum(axis=1)
@@ -126,7 +126,7 @@ class Reduction:
             if layer.is_catalogue:
                 points = z[layer.weighting], weights[layer.weighting]
             else:
-                nodes, sizes, density = self.spread(index, step)
+                nodes, sizes, density = self.spread(index, 1.5 * step)
                 points = nodes, patch.area * sizes * (shares @ density)
             lines.append(Line.sharing(*points, patch.log_profile, patch.log_distance))
         is_barren = not weights.any() and (self._is_conditional or shares[0] < 0.5)
@@ -156,7 +156,7 @@ class Reduction:
         return Reduced(lines, None, surveyed > 0.5 and not len(lines[0].z))
 
     def _galaxies(self, patch: Patch, weighting: int) -> Line:
-        """Two points in each cell, placed for all its galaxies, share each distance's likelihood."""
+        """Two points in each cell, placed for all its galaxies, share their likelihood."""
         assert self.hosts
         edges, nodes = self.edges(patch.step), patch.log_distance
         overall, by_node = (

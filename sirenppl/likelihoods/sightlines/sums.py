@@ -88,30 +88,34 @@ class SightlineSums:
         ladder, (low, high) = self.ladder, self._z_range
         step = min(selection.width / _NODES_PER_WIDTH, _WIDEST_STEP)
         nodes = np.geomspace(low, high, math.ceil(math.log(high / low) / step) + 1)
+        matrices = [
+            self._at_nodes(k, nodes, step, reduction, regions) for k in range(len(self.layers))
+        ]
+        filled = np.flatnonzero(np.any([matrix.any(axis=0) for matrix, _ in matrices], axis=0))
+        used = slice(filled[0], filled[-1] + 1)
+        nodes = nodes[used]
         found = selection.probability(nodes, pt.exp(ladder.log_distance(nodes)))
         found = found * pt.exp(ladder.at(self.log_rate, nodes))
         volumes = pt.exp(ladder.at(ladder.log_volumes, nodes)) / nodes**2
         beta = 0.0
-        for k, layer in enumerate(self.layers):
-            if layer.is_catalogue:
-                own = layer.weighting
-                matrix = np.array([spread_onto(nodes, r.z[own], r.weights[own]) for r in regions])
-                sums = self._product(k, matrix, found)
-            else:
-                z, sizes, density = reduction.spread(k, step)
-                shares, kind = np.unique([r.shares for r in regions], axis=0, return_inverse=True)
-                matrix = np.array(
-                    [spread_onto(nodes, z, sizes * z**2 * d) for d in shares @ density]
-                )
-                sums = self._product(k, matrix, found * volumes)[kind]
-            beta = beta + layer.coefficient * sums
+        for k, (layer, (matrix, row)) in enumerate(zip(self.layers, matrices, strict=True)):
+            name, shape = f"{self._name}_{k}_selection", (None, len(matrix))
+            shared = pytensor.shared(matrix[:, used].T.copy(), name, shape=shape)
+            sums = (found if layer.is_catalogue else found * volumes) @ shared
+            beta = beta + layer.coefficient * sums[row]
         return pt.log(beta)
 
-    def _product(self, layer: int, matrix: Array, vector: Tensor) -> Tensor:
-        filled = np.flatnonzero(matrix.any(axis=0))
-        used = slice(filled[0], filled[-1] + 1) if filled.size else slice(0, 1)
-        name, shape = f"{self._name}_{layer}_selection", (None, len(matrix))
-        return vector[used] @ pytensor.shared(matrix[:, used].T.copy(), name, shape=shape)
+    def _at_nodes(
+        self, k: int, nodes: Array, step: float, reduction: Reduction, regions: Sequence[Region]
+    ) -> tuple[Array, Array | slice]:
+        """A layer's weights as a (row, node) matrix, and each region's row."""
+        if self.layers[k].is_catalogue:
+            own = self.layers[k].weighting
+            rows = [spread_onto(nodes, region.z[own], region.weights[own]) for region in regions]
+            return np.array(rows), slice(None)
+        z, sizes, density = reduction.spread(k, step)
+        shares, row = np.unique([region.shares for region in regions], axis=0, return_inverse=True)
+        return np.array([spread_onto(nodes, z, sizes * z**2 * d) for d in shares @ density]), row
 
     def _can_reach(self, nearest: Array, farthest: Array) -> Array:
         return np.any([lines.can_reach(nearest, farthest) for lines in self._lines], axis=0)
