@@ -22,6 +22,16 @@ def test_model_script_recovers_the_demo_truth(name, tmp_path, monkeypatch, capsy
         assert 0.001 < (idata.posterior[variable] < truth).mean() < 0.999
 
 
+@pytest.mark.parametrize("name", ["dark_siren", "dark_siren_with_masses", "bright_siren"])
+def test_model_script_recovers_the_truth_of_its_simulation(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name, str(tmp_path)])
+    runpy.run_path(str(ROOT / "models" / f"{name}.py"))
+    assert (tmp_path / f"{name}.png").stat().st_size > 10_000
+    idata = xr.load_datatree(tmp_path / f"{name}.nc")
+    assert sp.report(idata).trusted
+    assert 0.001 < (idata.posterior["H0"] < 70).mean() < 0.999
+
+
 def test_example_of_an_own_mass_model():
     assert sp.report(runpy.run_path(str(ROOT / "examples/own_mass_model.py"))["idata"]).trusted
 

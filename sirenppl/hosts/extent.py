@@ -82,7 +82,7 @@ def own_z_range(z: Array, sigma: Array) -> tuple[float, float]:
 
 def ends_at(excess: Array, sigma: Array, outliers: float) -> bool:
     """Whether galaxies whose redshifts lie `excess` beyond an edge only scattered past it."""
-    return np.sum(excess > 2 * sigma) <= _TAIL_RATIO * np.sum(excess > 0) + outliers + 1
+    return bool(np.sum(excess > 2 * sigma) <= _TAIL_RATIO * np.sum(excess > 0) + outliers + 1)
 
 
 def refuse_falling_density(near: int, far: int, middle: float) -> None:

@@ -148,7 +148,7 @@ class Hosts:
             f"z = {self.z_range[0]:.3g} to {self.z_range[1]:.3g}{reasons}>"
         )
 
-    def _leave_out(self, reason: str, count: int) -> None:
+    def _leave_out(self, reason: str, count: int | np.integer) -> None:
         if count:
             self.left_out[reason] = int(count)
 

@@ -119,7 +119,7 @@ class Weighting:
                 [[band.luminosity(M[k]).mean(), self._weights[k].mean()] for k in bins]
             )
             if (means > 0).all():
-                return float(np.polyfit(*np.log(means.T), 1)[0])
+                return float(np.polyfit(np.log(means[:, 0]), np.log(means[:, 1]), 1)[0])
         raise ValueError(
             "Too few galaxies have weights to fit how these grow with luminosity: give "
             "MagnitudeLimit(..., power=)."
@@ -154,7 +154,7 @@ def _prior(
         factor = band.luminosity(M) ** power * band.holds(M)
         by_magnitude, brightest = np.column_stack([log_density.clip(-400), factor]), float(M[0])
     tables = by_redshift, float(root_step), by_magnitude, brightest, _MAGNITUDE_STEP
-    return Prior(*tables, *map(float, support), GALAXY_REACH, np.inf, True)
+    return Prior(*tables, float(support[0]), float(support[1]), GALAXY_REACH, np.inf, True)
 
 
 def _require_magnitudes(sample: Sample, magnitude: str) -> None:

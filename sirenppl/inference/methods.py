@@ -11,7 +11,7 @@ from sirenppl.inference import grid
 from sirenppl.inference.charts import Chart
 from sirenppl.inference.fit import MAX_THIN, Fit
 from sirenppl.inference.modes import Hopped, Hopper
-from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.posterior import Posterior, Subsets
 from sirenppl.inference.progress import Phases
 from sirenppl.inference.report import MIN_ESS, report
 from sirenppl.inference.result import Recorder
@@ -87,7 +87,8 @@ def by_nuts(fit: Fit, draws: int, thin: int | None, settings: dict[str, Any]) ->
 
 
 def _record(fit: Fit, recorder: Recorder, step: int) -> xr.DataTree:
-    positions, subsets = fit.chains.positions[:, ::step], fit.subsets
+    positions = fit.chains.positions[:, ::step]
+    subsets: Subsets = fit.subsets
     if hopped := _weigh_modes(fit, positions):
         positions, subsets = hopped.positions, fit.posterior.full_data
     with fit.phases("check") as phase:

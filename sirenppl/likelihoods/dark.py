@@ -129,7 +129,7 @@ class DarkSiren(LocalisedSiren):
 
     def _sum_samples(self, cosmology: Cosmology, ladder: DistanceLadder, injections: Any) -> None:
         events: Any = self._observed
-        table = self._hosts and CatalogueTable(self.name, events, self._hosts, ladder)
+        table = CatalogueTable(self.name, events, self._hosts, ladder) if self._hosts else None
         sums = SampledSums(self.name, cosmology, self.population, events, injections, table)
         if table:
             self._refuse_barren(table.without_galaxies)

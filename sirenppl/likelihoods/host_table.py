@@ -47,8 +47,8 @@ class Blur:
         return smoothing.gaussians(np.log(z), self.nodes, self._width) * (sizes / z)[:, None]
 
     def smooth(self, function: Callable[[Array], Array], breaks: tuple[float, ...]) -> Array:
-        ends = np.exp(self.nodes[[0, -1]])
-        z, sizes = even_rule(cell_edges(self.step, *ends, breaks))
+        low, high = np.exp(self.nodes[[0, -1]])
+        z, sizes = even_rule(cell_edges(self.step, low, high, breaks))
         matrix = self.matrix(z, sizes)
         return function(z) @ matrix / (matrix.sum(axis=0) + 1e-300)
 

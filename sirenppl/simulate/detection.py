@@ -26,7 +26,7 @@ def detection_probability(
     """
     detector, rng = detector or Detector(), np.random.default_rng(random_seed)
     masses, seed = Masses(population, both_masses).draw(binaries, rng), rng.integers(2**63)
-    z = np.expm1(np.linspace(*np.log1p(population.z_range), _REDSHIFTS))
+    z = np.expm1(np.linspace(*np.log1p(population.z_range), num=_REDSHIFTS))
     frames = [{name: values * (1 + redshift) for name, values in masses.items()} for redshift in z]
     horizon = max(detector.horizon(m["mass_1"], m.get("mass_2", m["mass_1"])).max() for m in frames)
     farthest = horizon * detector.threshold / (detector.threshold - NOISE_REACH)

@@ -129,7 +129,7 @@ def universe(
             return density * depth * field.at(origin + radius * directions)
 
         ra, dec = _scatter(per_steradian, centre, cap_radius(area), field.cell / radius, rng)
-        shells.append((ra, dec, np.interp(rng.uniform(*enclosed, len(ra)), volumes, nodes)))
+        shells.append((ra, dec, np.interp(rng.uniform(*enclosed, size=len(ra)), volumes, nodes)))
     ra, dec, z = map(np.concatenate, zip(*shells, strict=True))
     columns = {"ra": ra, "dec": dec, "z": z, "sigma_z": np.zeros_like(z)}
     return Galaxies(columns | _properties(z, schechter(band), space, rng))

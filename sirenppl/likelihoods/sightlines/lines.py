@@ -51,7 +51,8 @@ class Line(NamedTuple):
         heights = (self.log_profiles - self.log_profiles.max(axis=1, keepdims=True)).max(axis=0)
         heights = heights + 3 * (nodes - nodes[heights.argmax()]).clip(0)
         large = np.flatnonzero(heights > -_WINDOW_DEPTH)
-        return tuple(np.concatenate([[-np.inf], nodes, [np.inf]])[large[[0, -1]] + [0, 2]])  # type: ignore[return-value]
+        padded = np.concatenate([[-np.inf], nodes, [np.inf]])
+        return padded[large[0]], padded[large[-1] + 2]
 
     def coefficients(self) -> Array:
         """Of the B-splines that follow the profiles, and never rise beyond their ends."""
