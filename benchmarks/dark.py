@@ -1,6 +1,5 @@
 """Speed and accuracy of dark and bright sirens. Run `python -m benchmarks.dark --help`."""
 
-import argparse
 import resource
 from time import perf_counter
 
@@ -12,6 +11,7 @@ from astropy.cosmology import FlatLambdaCDM
 from scipy import special, stats
 
 import sirenppl as sp
+from benchmarks.studies import run
 from tests import gw170817, helpers, many_modes, scenes
 from tests import reference_hosts as ref
 
@@ -198,12 +198,4 @@ def numpy_seconds(galaxies, cones, z_range):
 
 
 if __name__ == "__main__":
-    studies = {f.__name__: f for f in (accuracy, grid, real, bias, prepare, speed)}
-    summary = "\n".join(f"{name}: {study.__doc__}" for name, study in studies.items())
-    parser = argparse.ArgumentParser(
-        description=summary, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("study", choices=studies)
-    parser.add_argument("options", nargs="*")
-    arguments = parser.parse_args()
-    studies[arguments.study](*arguments.options)
+    run(accuracy, grid, real, bias, prepare, speed)

@@ -16,7 +16,9 @@ from sirenppl.data.events import Events
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone, Counterpart, SkyMap
+from sirenppl.data.volumes import ErrorVolume, HostList
 from sirenppl.hosts.hosts import Hosts
+from sirenppl.inference.derived import join_terms, pivot_H, pivot_w
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import sample
 from sirenppl.likelihoods.bright import BrightSiren
@@ -24,6 +26,7 @@ from sirenppl.likelihoods.dark import DarkSiren
 from sirenppl.likelihoods.spectral import SpectralSiren
 from sirenppl.luminosity import Schechter
 from sirenppl.population import Population
+from sirenppl.readers.emris import read_emris
 from sirenppl.readers.plain import read_events, read_injections, write_events, write_injections
 from sirenppl.readers.skymaps import read_skymaps
 
@@ -32,11 +35,13 @@ __all__ = [
     "Cone",
     "Counterpart",
     "DarkSiren",
+    "ErrorVolume",
     "Events",
     "FlatLambdaCDM",
     "Flatw0waCDM",
     "FlatwCDM",
     "Galaxies",
+    "HostList",
     "Hosts",
     "Injections",
     "LambdaCDM",
@@ -45,11 +50,15 @@ __all__ = [
     "SkyMap",
     "SpectralSiren",
     "completeness",
+    "join_terms",
     "mass",
     "pairing",
+    "pivot_H",
+    "pivot_w",
     "plot",
     "propagation",
     "rate",
+    "read_emris",
     "read_events",
     "read_injections",
     "read_skymaps",

@@ -105,7 +105,7 @@ class Cosmology:
         self.wa = parameter(wa, "wa")
         self.propagation = propagation
         self.hubble_distance = SPEED_OF_LIGHT / self.H0
-        self._is_flat, self._is_lambda = Ode0 is None, w0 is None
+        self._is_flat, self.is_lambda = Ode0 is None, w0 is None
 
     def efunc(self, z: Any) -> Tensor:
         """H(z) / H0."""
@@ -114,6 +114,11 @@ class Cosmology:
     def H(self, z: Any) -> Tensor:
         """The expansion rate."""
         return self.H0 * self.efunc(z)
+
+    def w(self, z: Any) -> Tensor:
+        """Dark energy's equation of state."""
+        z = tensor(z, "z")
+        return self.w0 + self.wa * z / (1 + z)
 
     def comoving_distance(self, z: Any) -> Tensor:
         """The comoving distance along the line of sight."""
@@ -146,7 +151,7 @@ class Cosmology:
 
     def _efunc_squared(self, z: Any) -> Tensor:
         dark_energy = self.Ode0
-        if not self._is_lambda:
+        if not self.is_lambda:
             exponent = (1 + self.w0 + self.wa) * pt.log1p(z) - self.wa * z / (1 + z)
             dark_energy = dark_energy * pt.exp(3 * exponent)
         return self.Om0 * (1 + z) ** 3 + self.Ok0 * (1 + z) ** 2 + dark_energy

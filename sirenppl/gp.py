@@ -13,7 +13,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from sirenppl.numerics.parameters import Parameter, Tensor, active_model, fixed_value, parameter
-from sirenppl.numerics.tables import interpolate
+from sirenppl.numerics.tables import clip, interpolate
 
 # Smoothness nu, and basis functions needed per length scale in the half-width of the basis's box
 # (Riutort-Mayol et al. 2023, arXiv:2004.11408).
@@ -32,6 +32,8 @@ class GaussianProcess:
     Fuglstad et al. 2019 (arXiv:1503.00256), with 5% of the probability below `short` and 5% above
     `large`. Either may be a number, a model's variable, or a `.dist()` to register.
     """
+
+    _columns = 1
 
     def __init__(
         self,
@@ -73,10 +75,10 @@ class GaussianProcess:
                 f"HSGP({name!r}) would have {basis} basis functions; it takes 1 to {MAX_BASIS}. "
                 "Give `basis`, or a prior that keeps the length scale away from zero."
             )
-        self.basis = basis
+        self.basis = basis * self._columns
         self.shortest_resolved = per_length_scale * half_box / basis
 
-        model.add_coord(f"{name}_basis", np.arange(1, basis + 1))
+        model.add_coord(f"{name}_basis", np.arange(1, self.basis + 1))
         coefficients = pm.Normal(f"{name}_coefficients", dims=f"{name}_basis")
         self.coefficients_name, self._smoothness = coefficients.name, smoothness
         self._frequencies = np.pi * np.arange(1, basis + 1) / (2 * half_box)
@@ -85,6 +87,7 @@ class GaussianProcess:
         )
         phases = np.outer(nodes - np.mean(domain) + half_box, self._frequencies)
         weights = pt.exp(self.log_scales(model)) * coefficients
+        weights = weights if self._columns == 1 else weights.reshape((basis, self._columns))
         self._values = pt.dot(np.sin(phases) / math.sqrt(half_box), weights)
 
     def log_scales(self, model: pm.Model) -> Tensor:
@@ -97,7 +100,47 @@ class GaussianProcess:
 
     def __call__(self, x: Tensor) -> Tensor:
         """The process at `x`. Callers give it no weight outside the domain."""
-        return interpolate(self._values, (pt.clip(x, *self.domain) - self.domain[0]) / self._step)
+        return interpolate(self._values, (clip(x, *self.domain) - self.domain[0]) / self._step)
+
+
+class EvolvingProcess(GaussianProcess):
+    """The process times a Matern-5/2 one in a second coordinate t, from 0 to `span`.
+
+    The basis in t is cosines, whose first is constant, so a long `evolution_scale` gives a process
+    that does not evolve. It is evaluated at `ROWS` even steps in t.
+    """
+
+    ROWS = 13
+    _columns = 4
+
+    def __init__(
+        self, name: str, span: float, evolution_scale: Parameter, *args: Any, **options: Any
+    ) -> None:
+        if evolution_scale is None:
+            evolution_scale = pm.LogNormal.dist(math.log(2 * span), 0.7)
+        self._evolution_scale = hyperparameter(
+            f"{name}_evolution_scale", evolution_scale, positive=True
+        )
+        self._rates = np.pi * np.arange(self._columns) / (_BOX_OVER_DOMAIN * span)
+        times = np.linspace(0, span, self.ROWS) + (_BOX_OVER_DOMAIN - 1) * span / 2
+        self._cosines = np.cos(np.outer(times, self._rates)) * np.where(
+            self._rates, math.sqrt(2), 1
+        )
+        super().__init__(name, *args, **options)
+
+    def log_scales(self, model: pm.Model) -> Tensor:
+        scale = model.named_vars.get(self._evolution_scale.name, self._evolution_scale)
+        log_power = _log_spectrum(self._rates, scale, 2.5)
+        log_power -= pt.log(pt.sum(pt.exp(log_power)))
+        return (super().log_scales(model)[:, None] + log_power / 2).ravel()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """The process at each row of t, along a new first axis, and at `x`."""
+        position = (clip(x, *self.domain) - self.domain[0]) / self._step
+        columns = pt.stack(
+            [interpolate(self._values[:, k], position) for k in range(self._columns)], axis=-1
+        )
+        return pt.moveaxis(columns @ self._cosines.T, -1, 0)
 
 
 def hyperparameter(name: str, value: Parameter, positive: bool = False) -> Tensor:

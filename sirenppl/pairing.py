@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 
 import pytensor.tensor as pt
 
-from sirenppl.mass import CELLS, MassModel
-from sirenppl.numerics.parameters import Parameter, parameter
-from sirenppl.numerics.tables import Cells, Table
+from sirenppl.mass.base import CELLS, MassModel
+from sirenppl.numerics.parameters import Parameter, Tensor, parameter
+from sirenppl.numerics.tables import Cells, Table, share_below
 
-__all__ = ["Independent", "PowerLaw"]
+__all__ = ["Broken", "Independent", "PowerLaw"]
 
 
 class Pairing(ABC):
@@ -21,6 +21,10 @@ class Pairing(ABC):
 
     def lowest_ratio(self, mass: MassModel) -> float:
         return 0.0
+
+    def rows(self, mass: MassModel) -> Tensor | None:
+        """If the first table has rows, the fractional one for each cell of the second."""
+        return None
 
 
 class PowerLaw(Pairing):
@@ -61,8 +65,46 @@ class Independent(Pairing):
         self.beta = parameter(beta, "beta")
 
     def factors(self, mass: MassModel) -> tuple[Table, Table]:
-        cells, density = mass.cells, mass.cell_density()
+        cells, density = mass.cells, _static_density(mass)
         growth = pt.exp(self.beta * (cells.centres - pt.log(mass.lowest)))
         primary, secondary = density / growth, density * growth
         norm = cells.integral(primary * cells.running_integral(secondary))
         return cells.table(primary / norm), cells.table(secondary)
+
+
+class Broken(Pairing):
+    """As `Independent`, with `beta_1` where m2 is below `m_break`, and `beta_2` above.
+
+    With `mass.FullPop`, `m_break` is that model's own unless it is given.
+    """
+
+    def __init__(self, beta_1: Parameter, beta_2: Parameter, m_break: Parameter = None) -> None:
+        self._betas = pt.stack([parameter(beta_1, "beta_1"), parameter(beta_2, "beta_2")])
+        self._m_break = (
+            None if m_break is None else parameter(m_break, "m_break", "solMass", positive=True)
+        )
+
+    def rows(self, mass: MassModel) -> Tensor:
+        return 1 - share_below(self._log_break(mass), mass.cells.centres, mass.cells.width)
+
+    def factors(self, mass: MassModel) -> tuple[Table, Table]:
+        cells, density, above = mass.cells, _static_density(mass), self.rows(mass)
+        # About the break, so that the two slopes meet there.
+        growth = pt.exp(self._betas[:, None] * (cells.centres - self._log_break(mass)))
+        primary, secondary = density / growth, density * growth * pt.stack([1 - above, above])
+        norm = sum(
+            cells.integral(primary[k] * cells.running_integral(secondary[k])) for k in (0, 1)
+        )
+        return cells.table(primary / norm), cells.table(secondary.sum(axis=0))
+
+    def _log_break(self, mass: MassModel) -> Tensor:
+        m_break = getattr(mass, "m_break", None) if self._m_break is None else self._m_break
+        if m_break is None:
+            raise ValueError("pairing.Broken needs m_break, unless the mass model is FullPop.")
+        return pt.log(m_break)
+
+
+def _static_density(mass: MassModel) -> Tensor:
+    if (density := mass.cell_density()).ndim > 1:
+        raise ValueError("A mass GP that evolves takes pairing.PowerLaw, or no pairing.")
+    return density

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from sirenppl.inference.derived import curve
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["H0", "completeness", "mass_spectrum"]
+__all__ = ["H0", "completeness", "equation_of_state", "expansion_rate", "mass_spectrum"]
 
 _BLUE, _ORANGE, _GREEN = "#0072B2", "#E69F00", "#009E73"
 # Planck 2018 (arXiv:1807.06209) and SH0ES (arXiv:2112.04510), with one standard deviation.
@@ -36,7 +38,7 @@ def mass_spectrum(
     `name` picks the likelihood, where a model has several.
     """
     ax = ax or _new_axes()
-    masses, high = _band(ax, _curve(idata, "mass_spectrum", name))
+    masses, high = _band(ax, curve(idata, "mass_spectrum", name))
     ax.set(xscale="log", yscale="log", xlim=masses[[0, -1]])
     ax.set_ylim(2 * np.max(high) * np.array([10.0**-_DECADES, 1]))
     ax.set(xlabel=r"source-frame $m_1$ [$M_\odot$]", ylabel=r"$p(m_1)$ [$M_\odot^{-1}$]")
@@ -49,32 +51,38 @@ def completeness(
 ) -> "Axes":
     """The catalogued share of the hosts against redshift, over the catalogue's footprint."""
     ax = ax or _new_axes()
-    z, _ = _band(ax, _curve(idata, "completeness", name))
+    z, _ = _band(ax, curve(idata, "completeness", name))
     ax.set(xlabel="redshift", ylabel="completeness", xlim=z[[0, -1]], ylim=(0, 1.05))
     return ax
 
 
-def _curve(idata: xr.DataTree, quantity: str, name: str | None) -> xr.DataArray:
-    curves = {
-        str(label).removesuffix(f"_{quantity}"): curve
-        for group in ("prior", "posterior", "curves")
-        if group in idata.children
-        for label, curve in idata[group].data_vars.items()
-        if str(label).endswith(f"_{quantity}")
-    }
-    name = next(iter(curves)) if name is None and len(curves) == 1 else name
-    if name not in curves:
-        raise ValueError(
-            f"Give name=, one of the likelihoods with a {quantity.replace('_', ' ')}: "
-            f"{list(curves)}."
-        )
-    return curves[name]
+def expansion_rate(
+    idata: xr.DataTree, ax: "Axes | None" = None, *, name: str | None = None
+) -> "Axes":
+    """The median and the 90% band of H(z) / (1 + z), which falls while the expansion speeds up."""
+    ax, H = ax or _new_axes(), curve(idata, "expansion_rate", name)
+    z, _ = _band(ax, H / (1 + H[H.dims[-1]]))
+    ax.set(xlabel="redshift", ylabel=r"$H(z) / (1 + z)$ [km s$^{-1}$ Mpc$^{-1}$]", xlim=z[[0, -1]])
+    ax.legend(frameon=False)
+    return ax
 
 
-def _band(ax: "Axes", curve: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
+def equation_of_state(
+    idata: xr.DataTree, ax: "Axes | None" = None, *, name: str | None = None
+) -> "Axes":
+    """The median and the 90% band of dark energy's w(z)."""
+    ax = ax or _new_axes()
+    z, _ = _band(ax, curve(idata, "equation_of_state", name))
+    ax.axhline(-1, color=_ORANGE, linestyle="--", label=r"$\Lambda$")
+    ax.set(xlabel="redshift", ylabel="$w(z)$", xlim=z[[0, -1]])
+    ax.legend(frameon=False)
+    return ax
+
+
+def _band(ax: "Axes", draws: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
     """Draw the median and the 90% band. Returns the nodes and the band's top."""
-    nodes = curve[curve.dims[-1]].values
-    low, median, high = curve.quantile([0.05, 0.5, 0.95], ("chain", "draw")).values
+    nodes = draws[draws.dims[-1]].values
+    low, median, high = draws.quantile([0.05, 0.5, 0.95], ("chain", "draw")).values
     ax.fill_between(nodes, low, high, color=_BLUE, alpha=0.3, linewidth=0, label="90% band")
     ax.plot(nodes, median, color=_BLUE, label="median")
     return nodes, high

@@ -1,6 +1,7 @@
 """A population of mergers, composed of a mass model, a pairing and a rate."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from sirenppl import pairing as pairings
 from sirenppl import rate as rates
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
-from sirenppl.mass import MassModel
+from sirenppl.mass.base import MassModel
 from sirenppl.numerics.parameters import Tensor, tensor
 from sirenppl.numerics.tables import Table, share_below
 
@@ -18,11 +19,21 @@ from sirenppl.numerics.tables import Table, share_below
 class DistanceTables(NamedTuple):
     """The population on a uniform grid in the logarithm of the wave's distance D."""
 
+    z: Tensor
     shift: Tensor
-    """ln of a detector-frame mass over its source-frame mass."""
+    """ln of a detector-frame mass over the mass that the mass model sees."""
     density: Tensor
     """Mergers per detector-frame time and ln D, over D**3 and the rate at z = 0."""
     is_valid: Tensor
+
+
+class MassTables(NamedTuple):
+    """Factors of the density in (ln m1, ln m2). For m1 alone the second is 1 for any mass."""
+
+    primary: Table
+    secondary: Table
+    rows: Tensor | None
+    """The fractional row of `primary` for each cell of `secondary`, if it depends on that."""
 
 
 class Population:
@@ -38,6 +49,9 @@ class Population:
         A model from `sp.rate`. By default the rate is constant.
     z_range
         There are no mergers outside it.
+    mass_scale
+        A function of redshift, written with tensors, by which all masses are multiplied. It lets
+        any mass model drift: `lambda z: (1 + z) ** drift`.
     """
 
     def __init__(
@@ -46,6 +60,8 @@ class Population:
         pairing: pairings.Pairing | None = None,
         rate: rates.RateModel | None = None,
         z_range: tuple[float, float] = (0, 10),
+        *,
+        mass_scale: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         for name, part, kind in (
             ("mass", mass, MassModel),
@@ -57,7 +73,9 @@ class Population:
                 raise TypeError(f"{name} must be a model from sp.{name}, got {part!r}.{hint}")
         if pairing is not None and mass is None:
             raise ValueError("A pairing needs a mass model.")
-        self.mass = mass
+        if mass_scale is not None and (mass is None or not callable(mass_scale)):
+            raise ValueError("mass_scale is a function of redshift, and needs a mass model.")
+        self.mass, self._mass_scale = mass, mass_scale
         self.has_pairing = pairing is not None
         self.pairing = pairing or pairings.PowerLaw(0.0, tapered=False)
         self.rate = rate or rates.PowerLaw(0.0)
@@ -71,27 +89,36 @@ class Population:
             raise ValueError("This needs a mass model: give Population(mass=...).")
         return self.mass
 
-    def mass_pdf(self, m1: Any, m2: Any) -> Tensor:
-        """The joint density of the source-frame masses, as the likelihood sees it."""
-        m1, m2 = tensor(m1, "m1", "solMass"), tensor(m2, "m2", "solMass")
-        primary, secondary = self.mass_tables(both=True)
+    def log_mass_scale(self, z: Tensor) -> Tensor:
+        return (
+            pt.log(self._mass_scale(z)) + pt.zeros_like(z) if self._mass_scale else pt.zeros_like(z)
+        )
+
+    def mass_pdf(self, m1: Any, m2: Any, z: Any = 0.0) -> Tensor:
+        """The joint density of the source-frame masses at a redshift, as the likelihood sees it."""
+        m1, m2, z = tensor(m1, "m1", "solMass"), tensor(m2, "m2", "solMass"), tensor(z, "z")
+        primary, secondary, rows = self.mass_tables(both=True)
+        log_m1, log_m2 = (pt.log(m) - self.log_mass_scale(z) for m in (m1, m2))
+        row = (
+            self.required_mass().row_at(z)
+            if rows is None
+            else secondary._replace(values=rows).at(log_m2)
+        )
         allowed = (m2 <= m1) & (m2 > self.lowest_ratio * m1)
-        density = primary.at(pt.log(m1)) * secondary.at(pt.log(m2)) / (m1 * m2)
-        return pt.where(allowed, density, 0.0)
+        return pt.where(allowed, primary.at(log_m1, row) * secondary.at(log_m2) / (m1 * m2), 0.0)
 
     @property
     def lowest_ratio(self) -> float:
         """No binary has m2 / m1 at or below this."""
         return self.pairing.lowest_ratio(self.required_mass())
 
-    def mass_tables(self, both: bool) -> tuple[Table, Table]:
-        """Factors of the density in (ln m1, ln m2). For m1 alone the second is 1 for any mass."""
+    def mass_tables(self, both: bool) -> MassTables:
         mass = self.required_mass()
         if both:
-            return self.pairing.factors(mass)
+            return MassTables(*self.pairing.factors(mass), self.pairing.rows(mass))
         if self.has_pairing:
             raise ValueError("The data have no 'mass_2', so the population takes no pairing.")
-        return mass.cells.table(mass.cell_density()), Table(pt.ones(2), -1e3, 2e3)
+        return MassTables(mass.cells.table(mass.cell_density()), Table(pt.ones(2), -1e3, 2e3), None)
 
     def distance_tables(self, cosmology: Cosmology, log_distance: Array) -> DistanceTables:
         """The population at evenly spaced values of ln(D / Mpc), over the whole sky."""
@@ -103,4 +130,4 @@ class Population:
         if z_min > 0:
             inside -= share_below(ladder.log_distance(z_min), nodes, step)
         density = 4 * np.pi * volume * self.rate.unbounded(z) / (1 + z) * inside
-        return DistanceTables(pt.log1p(z), density, ladder.is_valid)
+        return DistanceTables(z, pt.log1p(z) + self.log_mass_scale(z), density, ladder.is_valid)

@@ -4,17 +4,19 @@ import math
 
 import numpy as np
 import pytensor.tensor as pt
+from scipy import special
 
-from sirenppl.data.columns import Array, in_unit
+from sirenppl.data.columns import Array, in_unit, number
 from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value, parameter, require_order
 from sirenppl.numerics.tables import clip, interpolate
 
-__all__ = ["DistanceBin", "DistanceCut", "Ignored", "Tabulated"]
+__all__ = ["DistanceBin", "DistanceCut", "Ignored", "SnrCut", "Tabulated"]
 
 # A sharper cut is smoothed to this, which keeps the likelihood continuous.
 _SMALLEST_SCATTER = 0.002
 _SAMPLED_SCATTER = 0.02
 _TABLE_STEP = 0.005
+_NOISE_NODES = 15
 _MOST_AT_FAR_END = 0.01
 
 
@@ -25,16 +27,21 @@ class Selection:
     ----------
     width
         The shortest scale in ln(distance) over which it changes.
-    measured
-        The measured distances that can be detected.
+    measured, threshold
+        The measured distances that can be detected, and the lowest measured SNR.
     """
 
     width = math.inf
     measured = (0.0, math.inf)
+    threshold = 0.0
 
     def probability(self, z: Array, distance: Tensor) -> Tensor:
         """At fixed redshifts, and at the wave's distances for those."""
         raise NotImplementedError
+
+    def log_statistic(self, snr: float | None, distance: Array) -> Array:
+        """ln of the factor in Z_i for a detection statistic that a localisation leaves out."""
+        return np.zeros_like(distance)
 
 
 class Ignored(Selection):
@@ -121,3 +128,36 @@ class Tabulated(Selection):
         along = clip(pt.log(distance / nearest) / step, 0, len(nodes) - 1)
         lower, upper = (interpolate(values, along + (place // 1 + k) * len(nodes)) for k in (0, 1))
         return lower + place % 1 * (upper - lower)
+
+
+class SnrCut(Tabulated):
+    """Detected when the measured SNR, which has unit Gaussian noise, exceeds `threshold`.
+
+    The true SNR at a distance D is lognormal, with the median `median * (D / Gpc)**-slope` and the
+    width `spread` in its logarithm. A cone, an error volume or a list of hosts leaves the SNR out.
+    So its likelihood is multiplied by the density of its `snr`, or without one by the probability
+    of detection.
+    """
+
+    def __init__(self, threshold: float, median: float, spread: float, slope: float = 1.0) -> None:
+        self.threshold = number(threshold, "SnrCut: threshold", None, 7, 1e5)
+        self.median = number(median, "SnrCut: median", None, 1e-3, 1e7)
+        self.spread = number(spread, "SnrCut: spread", None, 0.05, 3)
+        self.slope = number(slope, "SnrCut: slope", None, 0.1, 3)
+        middle = 1000 * (self.median / self.threshold) ** (1 / self.slope)
+        reach = math.hypot(self.spread, 2 / self.threshold) / self.slope
+        distance = middle * np.exp(np.linspace(-7, 7, 3000) * reach)
+        super().__init__(None, distance, np.exp(self.log_statistic(None, distance)).clip(max=1))
+
+    def log_median(self, distance: Array) -> Array:
+        return math.log(self.median) - self.slope * np.log(distance / 1000)
+
+    def log_statistic(self, snr: float | None, distance: Array) -> Array:
+        noise, weights = np.polynomial.hermite_e.hermegauss(_NOISE_NODES)
+        true = (self.threshold if snr is None else snr) - noise
+        pulls = (self.log_median(distance)[:, None] - np.log(true)) / self.spread
+        if snr is None:
+            values = special.log_ndtr(pulls)
+        else:
+            values = -(pulls**2) / 2 - np.log(true * self.spread * math.sqrt(math.tau))
+        return special.logsumexp(values, axis=1, b=weights / weights.sum())

@@ -4,9 +4,11 @@ It shares no code with the package. An event is a function from (ra, dec, distan
 likelihood per steradian, with `near(ra, dec)` to skip far galaxies and `sky()` for quadrature.
 """
 
+import astropy.units as u
 import healpy as hp
 import numpy as np
-from astropy.coordinates import angular_separation
+from astropy.coordinates import SkyCoord, angular_separation
+from astropy.cosmology import FlatLambdaCDM
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
@@ -185,8 +187,9 @@ class Catalogue:
         is_cone, results = isinstance(event, Cone), []
         region_z, region = self.collapse([(z, weights)]) if is_cone else self.everything
         sky = ((ra, dec), area) if is_cone else (self.all_sky, 4 * np.pi)
+        at = getattr(event, "at", lambda ra, dec, d, z: event(ra, dec, d))
         for distance, volume in cosmologies:
-            likelihood = event(self.galaxies["ra"][rows], self.galaxies["dec"][rows], distance(z))
+            likelihood = at(self.galaxies["ra"][rows], self.galaxies["dec"][rows], distance(z), z)
             by_galaxy = np.sum(weights * likelihood * rate(z) / (1 + z), axis=1)
             beta = np.sum(
                 region * detected(region_z, distance(region_z)) * rate(region_z) / (1 + region_z)
@@ -200,7 +203,7 @@ class Catalogue:
                     mean = self.covered(*self.all_sky).mean(axis=0)
                     scale = 4 * np.pi * mean @ shells / self.everything[1].sum()
                 shells = shells * rate(self.z) / (1 + self.z)
-                missing = (1 - self.covered(ra, dec)) * event(ra, dec, distance(self.z)[None])
+                missing = (1 - self.covered(ra, dec)) * at(ra, dec, distance(self.z)[None], self.z)
                 by_galaxy, evidence = scale * by_galaxy, area * np.sum(missing @ shells)
                 missing = 1 - self.covered(*sky[0]).mean(axis=0)
                 beta = scale * beta + sky[1] * missing * detected(self.z, distance(self.z)) @ shells
@@ -209,3 +212,64 @@ class Catalogue:
                 (rows, by_galaxy / evidence) if split else np.log(evidence / beta * sky[1])
             )
         return results
+
+
+def lensing(z):
+    return 0.5 * 0.066 * ((1 - (1 + z) ** -0.25) / 0.25) ** 1.8
+
+
+class Volume:
+    """A Gaussian in (distance, ra x cos dec, dec), on the plane that touches the sphere there."""
+
+    def __init__(self, ra, dec, distance, covariance, scale=1.0, gain=lambda d: 1.0):
+        self.centre, self.distance = SkyCoord(ra, dec, unit="deg"), distance
+        self.covariance, self.scale, self.gain = np.array(covariance), scale, gain
+
+    def offsets(self, ra, dec):
+        points = SkyCoord(ra, dec, unit="deg")
+        gap, angle = self.centre.separation(points).rad, self.centre.position_angle(points).rad
+        return np.degrees(2 * np.sin(gap / 2)) * np.array([np.sin(angle), np.cos(angle)])
+
+    def near(self, ra, dec):
+        widest = np.radians(np.trace(self.covariance[1:, 1:]) ** 0.5)
+        return separation(ra, dec, self.centre.ra.deg, self.centre.dec.deg) < 9 * widest
+
+    def sky(self):
+        white = np.reshape(np.meshgrid(*[np.linspace(-6, 6, 21)] * 2), (2, -1))
+        root = np.radians(np.linalg.cholesky(self.covariance[1:, 1:]))
+        east, north = root @ white
+        gap = 2 * np.arcsin(np.hypot(east, north) / 2)
+        points = self.centre.directional_offset_by(np.arctan2(east, north) * u.rad, gap * u.rad)
+        return points.ra.deg, points.dec.deg, np.linalg.det(root) * 0.6**2
+
+    def at(self, ra, dec, d, z):
+        """The inverse of the 3 x 3 covariance with lensing, by the Sherman-Morrison formula."""
+        inverse, extra = np.linalg.inv(self.covariance), (self.scale * lensing(z) * d) ** 2
+        residual = [d - self.distance, *self.offsets(ra, dec)[:, :, None]]
+        pulls = [sum(inverse[i, j] * residual[j] for j in range(3)) for i in range(3)]
+        growth = 1 + extra * inverse[0, 0]
+        square = (
+            sum(r * p for r, p in zip(residual, pulls, strict=True))
+            - extra * pulls[0] ** 2 / growth
+        )
+        norm = np.sqrt((2 * np.pi) ** 3 * np.linalg.det(self.covariance) * growth)
+        return np.exp(-square / 2) / norm * np.degrees(1) ** 2 * self.gain(d)
+
+
+def list_integrand(folder, H0, Om0):
+    """Redshifts, the distance likelihood, the hosts' (z, host) kernels, and their weights."""
+    event, hosts = np.loadtxt(folder / "ID.dat"), np.loadtxt(folder / "ERRORBOX.dat")
+    z = np.linspace(event[8], event[9], 3000)
+    d = curves(FlatLambdaCDM(H0, Om0))[0](z)
+    likelihood = normal(event[1], d, np.hypot(event[2] * event[1], lensing(z) * d))
+    return (
+        z,
+        likelihood,
+        normal(z[:, None], hosts[:, 2], 0.0023 * (1 + hosts[:, 2])),
+        hosts[:, 4],
+    )
+
+
+def conventional_list(folder, H0, Om0):
+    z, likelihood, kernels, weights = list_integrand(folder, H0, Om0)
+    return np.log(np.trapezoid(likelihood * (kernels @ weights), z))

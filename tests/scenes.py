@@ -4,6 +4,7 @@ import healpy as hp
 import numpy as np
 import pymc as pm
 from astropy.cosmology import FlatLambdaCDM
+from scipy import stats
 
 import sirenppl as sp
 from tests import helpers
@@ -33,7 +34,7 @@ def events(kind, table, count, scatter, rng, area=60.0):
     distance = TRUTH[0](table["true_z"])
     measured = rng.normal(distance, scatter * distance)
     rows = rng.choice(np.flatnonzero((measured < THRESHOLD) & (measured > 50)), count)
-    make = {"cone": cone, "map": blob, "samples": samples}[kind]
+    make = {"cone": cone, "map": blob, "samples": samples, "volume": volume}[kind]
     return [make(table["ra"][k], table["dec"][k], area, measured[k], scatter, rng) for k in rows]
 
 
@@ -74,6 +75,15 @@ def samples(ra, dec, area, distance, scatter, rng, count=400):
     return table, ref.Samples(table)
 
 
+def volume(ra, dec, area, distance, scatter, rng, lensing=3.0):
+    """With strong correlations, and enough lensing to matter at these redshifts."""
+    widths = np.array([scatter * distance, *(area / 14.5) ** 0.5 * np.array([1.5, 0.7])])
+    correlation = np.array([[1, 0.6, -0.3], [0.6, 1, 0.3], [-0.3, 0.3, 1]])
+    dec = np.clip(dec + rng.normal(0, widths[2] / 2), -90, 90)
+    arguments = ra, dec, distance, correlation * np.outer(widths, widths), lensing
+    return sp.ErrorVolume(*arguments), ref.Volume(*arguments)
+
+
 def observed(pairs):
     tables = {f"event{k}": ours for k, (ours, _) in enumerate(pairs)}
     return sp.Events(tables) if isinstance(pairs[0][0], dict) else tables
@@ -97,3 +107,12 @@ def terms_at(model, H0s, **others):
 def reference_terms(catalogue, pairs, H0s, detected, Om0=0.3065, **options):
     cosmologies = [ref.curves(FlatLambdaCDM(H0, Om0)) for H0 in H0s]
     return np.array([catalogue.terms(e, cosmologies, detected, **options) for _, e in pairs]).T
+
+
+def assert_unbiased(declare, H0=67.9, Om0=0.3065):
+    """At the truth, the terms' slopes in ln H0 average to zero. Returns the error of ln H0."""
+    with pm.Model() as model:
+        declare(sp.FlatLambdaCDM(pm.Uniform("H0", 20, 140), Om0))
+    below, above = terms_at(model, H0 * np.exp([-1e-3, 1e-3]))
+    assert stats.ttest_1samp(above - below, 0).pvalue > 1e-3
+    return 2e-3 / np.linalg.norm(above - below)

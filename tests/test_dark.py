@@ -24,7 +24,7 @@ def scene(kind, error=0.0, scatter=0.1, count=3, galaxies=20_000):
     return table, scenes.events(kind, table, count, scatter, rng)
 
 
-@pytest.mark.parametrize("kind", ["cone", "map", "samples"])
+@pytest.mark.parametrize("kind", ["cone", "map", "samples", "volume"])
 @pytest.mark.parametrize(
     ("error", "scatter", "fraction"),
     [(0, 0.01, None), (0, 0.3, 0.4), (0.001, 0.05, 1.0), (0.05, 0.03, 0.7), (0.02, 0.3, None)],
@@ -82,7 +82,7 @@ def test_tabulated_densities_are_used_as_they_are():
     )
 
 
-@pytest.mark.parametrize("kind", ["cone", "map"])
+@pytest.mark.parametrize("kind", ["cone", "map", "volume"])
 @pytest.mark.parametrize(("error", "power"), [(0.0, 0), (0.03, 0), (0.03, 1)])
 def test_a_map_of_magnitude_limits_with_a_footprint(kind, error, power):
     table, pairs = scene(kind, error, galaxies=30_000)
@@ -108,9 +108,9 @@ def test_a_map_of_magnitude_limits_with_a_footprint(kind, error, power):
         z_range=Z_RANGE,
         footprint=observed,
     )
-    if kind == "cone":
-        centres = hp.pix2ang(2, np.array([3, 5, 21]), lonlat=True)
-        pairs = [scenes.cone(ra, dec, 30, 700, 0.1, rng) for ra, dec in zip(*centres, strict=True)]
+    if kind != "map":
+        centres = np.transpose(hp.pix2ang(2, np.array([3, 5, 21]), lonlat=True))
+        pairs = [getattr(scenes, kind)(ra, dec, 30, 700, 0.1, rng) for ra, dec in centres]
     model = dark_model(hosts, scenes.observed(pairs), CUT)
 
     depth = np.where(observed, limits, -np.inf)
@@ -201,7 +201,7 @@ def test_selections(selection, detected):
     assert_allclose(terms_at(model, H0S), expected, atol=0.005)
 
 
-@pytest.mark.parametrize("kind", ["cone", "map"])
+@pytest.mark.parametrize("kind", ["cone", "map", "volume"])
 def test_host_probabilities(kind):
     table, pairs = scene(kind, error=0.005, count=2)
     hosts = sp.Hosts(table, completeness=0.5, weight="mass", z_range=Z_RANGE)
@@ -270,7 +270,7 @@ def test_galaxies_at_the_wrong_distance_are_no_hosts():
     ("observed", "selection", "error", "message"),
     [
         ([], CUT, ValueError, "no events"),
-        ({"GW1": {"ra": [1.0]}}, CUT, TypeError, "GW1 must be a Cone or a SkyMap"),
+        ({"GW1": {"ra": [1.0]}}, CUT, TypeError, "GW1 must be a Cone, a SkyMap"),
         ([sp.Cone(0, 0, 50, 2000, 0.1)], CUT, ValueError, "gw_0 could not have been detected"),
         ([sp.Cone(0, 0, 50, 200, 0.1)], None, TypeError, "selection must be"),
         (

@@ -1,13 +1,13 @@
 """The clustered universe, its survey and its events; and calibration against the likelihoods."""
 
 import numpy as np
-import pymc as pm
 import pytest
 from scipy import stats
 
 import sirenppl as sp
 from tests import helpers, scenes
 from tests import reference_hosts as ref
+from tests.scenes import assert_unbiased
 
 Z_RANGE = (0, 0.45)
 POPULATION = sp.Population(z_range=Z_RANGE)
@@ -68,15 +68,6 @@ def test_hosts_follow_their_weights(universe):
     assert np.log(universe["luminosity"][mock.truth["host"]]).mean() == pytest.approx(
         expected, abs=0.1
     )
-
-
-def assert_unbiased(declare, H0=67.9):
-    """At the truth, the terms' slopes in ln H0 average to zero. Returns the error of ln H0."""
-    with pm.Model() as model:
-        declare(helpers.cosmology(pm.Uniform("H0", 20, 140)))
-    below, above = scenes.terms_at(model, H0 * np.exp([-1e-3, 1e-3]))
-    assert stats.ttest_1samp(above - below, 0).pvalue > 1e-3
-    return 2e-3 / np.linalg.norm(above - below)
 
 
 @pytest.mark.parametrize(("form", "count"), [("cone", 1500), ("map", 400)])

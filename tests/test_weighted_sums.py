@@ -8,7 +8,14 @@ from numpy.testing import assert_allclose
 from sirenppl.likelihoods.ops.weighted_sums import Factors, WeightedSums, define_sums
 
 POINTS, COTANGENT = pt.dmatrix(), pt.dvector()
-TABLES = Factors(pt.matrix(dtype="float32", shape=(None, 2)), *pt.dvectors(5), pt.dmatrix())
+TABLES = Factors(
+    pt.matrix(dtype="float32", shape=(None, 2)),
+    *pt.dvectors(2),
+    pt.dmatrix(),
+    *pt.dvectors(2),
+    pt.dmatrix(),
+    *pt.dvectors(2),
+)
 
 
 def with_gradients(sums):
@@ -26,8 +33,17 @@ def test_fused_loops_equal_their_definition(seed, count):
     # The masses overshoot both tables at both ends.
     points = rng.uniform([0, 0, -1, -1, 0, 0, 1], [4, 9, 5, 4, 1, 20, 9], (count, 7))
     points[:, 0] = np.sort(np.floor(points[:, 0]))
-    tables = [rng.random(size) for size in (10, 10, 20, 7)]
+    tables = [rng.random(size) for size in (10, 10, (3, 20), 7)]
     hosts, axes = rng.random((30, 2), np.float32), np.array([0.1, 0.15, -0.2, 0.4])
-    inputs = points, hosts, *tables, axes, rng.random((10, 3)), rng.normal(size=4)
+    inputs = (
+        points,
+        hosts,
+        *tables,
+        axes,
+        rng.random((10, 3)),
+        rng.random(10),
+        rng.random(7),
+        rng.normal(size=4),
+    )
     for fused, plain in zip(FUSED(*inputs), PLAIN(*inputs), strict=True):
         assert_allclose(fused, plain, rtol=1e-10, atol=1e-12)

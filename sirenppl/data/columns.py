@@ -32,6 +32,18 @@ def in_unit(value: Any, unit: str | None, what: str) -> Any:
         raise ValueError(f"{what} is in {value.unit}, which is not a unit of {unit!r}.") from error
 
 
+def number(value: Any, what: str, unit: str | None, low: float, high: float) -> float:
+    """One checked number, in `unit`."""
+    converted = in_unit(value, unit, what)
+    try:
+        result = float(converted)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{what} must be a number, got {value!r}.") from error
+    if not low <= result <= high:
+        raise ValueError(f"{what} must be between {low:g} and {high:g}, got {value}.")
+    return result
+
+
 def column_names(table: Any, owner: str) -> list[Any]:
     """The column names of a dict, DataFrame, astropy Table or structured array."""
     if names := getattr(getattr(table, "dtype", None), "names", None):

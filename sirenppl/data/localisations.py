@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from sirenppl.data.columns import Array, in_unit, require
+from sirenppl.data.columns import Array, in_unit, number, require
 from sirenppl.data.galaxies import MAX_REDSHIFT
 from sirenppl.data.sky import (
     FINEST_ORDER,
@@ -38,10 +38,10 @@ class Cone:
     """
 
     def __init__(self, ra: float, dec: float, area: float, distance: float, scatter: float) -> None:
-        self.ra, self.dec = _direction(ra, dec, "Cone")
-        self.area = _number(area, "Cone: area", "deg2", 1e-8, _WHOLE_SKY)
-        self.distance = _number(distance, "Cone: distance", "Mpc", 0.1, 1e6)
-        self.scatter = _number(scatter, "Cone: scatter, a fraction,", None, SMALLEST_SCATTER, 1)
+        self.ra, self.dec = checked_direction(ra, dec, "Cone")
+        self.area = number(area, "Cone: area", "deg2", 1e-8, _WHOLE_SKY)
+        self.distance = number(distance, "Cone: distance", "Mpc", 0.1, 1e6)
+        self.scatter = number(scatter, "Cone: scatter, a fraction,", None, SMALLEST_SCATTER, 1)
 
     def __repr__(self) -> str:
         return f"Cone({', '.join(f'{name}={value:g}' for name, value in vars(self).items())})"
@@ -57,11 +57,11 @@ class Counterpart:
     def __init__(
         self, z: float, sigma_z: float, ra: float | None = None, dec: float | None = None
     ) -> None:
-        self.z = _number(z, "Counterpart: z", None, 2e-4, MAX_REDSHIFT)
-        self.sigma_z = _number(sigma_z, "Counterpart: sigma_z", None, 0, 5)
+        self.z = number(z, "Counterpart: z", None, 2e-4, MAX_REDSHIFT)
+        self.sigma_z = number(sigma_z, "Counterpart: sigma_z", None, 0, 5)
         if (ra is None) != (dec is None):
             raise ValueError("Counterpart: give both ra and dec, or neither.")
-        self.direction = None if ra is None else _direction(ra, dec, "Counterpart")
+        self.direction = None if ra is None else checked_direction(ra, dec, "Counterpart")
 
     def __repr__(self) -> str:
         place = "" if self.direction is None else ", ra={:g}, dec={:g}".format(*self.direction)
@@ -203,19 +203,8 @@ def _weighty_tiles(
     return rows, tiles, probability[rows] / total
 
 
-def _number(value: Any, what: str, unit: str | None, low: float, high: float) -> float:
-    converted = in_unit(value, unit, what)
-    try:
-        number = float(converted)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{what} must be a number, got {value!r}.") from error
-    if not low <= number <= high:
-        raise ValueError(f"{what} must be between {low:g} and {high:g}, got {value}.")
-    return number
-
-
-def _direction(ra: Any, dec: Any, owner: str) -> tuple[float, float]:
+def checked_direction(ra: Any, dec: Any, owner: str) -> tuple[float, float]:
     return (
-        _number(ra, f"{owner}: the right ascension ra, in degrees,", "deg", -360, 360),
-        _number(dec, f"{owner}: the declination dec, in degrees,", "deg", -90, 90),
+        number(ra, f"{owner}: the right ascension ra, in degrees,", "deg", -360, 360),
+        number(dec, f"{owner}: the declination dec, in degrees,", "deg", -90, 90),
     )

@@ -95,3 +95,26 @@ def nested_from_ring(pixels: Array, order: int) -> Array:
     import healpy
 
     return healpy.ring2nest(2**order, pixels)
+
+
+def direction_of(vectors: Array) -> tuple[Array, Array]:
+    """The inverse of `unit_vectors`."""
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+def tangent_axes(ra: Any, dec: Any) -> Array:
+    """The unit vectors towards a direction, to its east and to its north, as rows."""
+    return unit_vectors(np.array([ra, ra + 90, ra]), np.array([dec, 0 * dec, dec + 90]))
+
+
+def project(vectors: Array, axes: Array) -> Array:
+    """(east, north) offsets in radians, in the equal-area projection about `axes[0]`."""
+    local = vectors @ axes.T
+    return local[..., 1:] * np.sqrt(2 / np.maximum(1 + local[..., :1], 1e-300))
+
+
+def deproject(offsets: Array, axes: Array) -> Array:
+    """The inverse of `project`."""
+    square = np.sum(offsets**2, axis=-1, keepdims=True)
+    return np.concatenate([1 - square / 2, offsets * np.sqrt(1 - square / 4)], axis=-1) @ axes

@@ -34,8 +34,10 @@ class Survey:
         self.limits = np.union1d(depths, [-np.inf])
         self._level = np.searchsorted(self.limits, depths)
 
-    def limit_at(self, finest: Array) -> Array:
-        return SkyValues(self._starts, self.limits[self._level]).at(finest)
+    def at(self, finest: Array) -> tuple[Array, Array]:
+        """The index of the limit, and the share that was observed."""
+        run = np.searchsorted(self._starts, finest, side="right") - 1
+        return self._level[run], self._covered[run]
 
     def areas(self, tiles: Tiles) -> sparse.csr_array:
         """The (tile, limit) steradians."""

@@ -1,6 +1,7 @@
 """A catalogue, its weights and its completeness, put together."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -113,12 +114,17 @@ class Hosts:
     def total_moments(self, edges: Array) -> Array:
         """The whole catalogue's (weighting, cell, power) moments."""
         if (key := edges.tobytes()) not in self._totals:
-            tallies = [w.tally(np.arange(len(self.pixels)), edges) for w in self.weightings]
-            self._totals[key] = np.concatenate([moments for moments, _ in tallies])
+            tallies = [w.total(edges) for w in self.weightings]
+            self._totals[key] = np.array([moments for moments, _ in tallies])
             self._leave_out("without weight in z_range", min(absent for _, absent in tallies))
             if not (self._totals[key][..., 0].sum(axis=1) > 0).all():
                 raise ValueError(f"No galaxy has any weight: {self!r}.")
         return self._totals[key]
+
+    @cached_property
+    def directions(self) -> Array:
+        """The galaxies' unit vectors."""
+        return unit_vectors(*(self.galaxies[name][self.sample.rows] for name in ("ra", "dec")))
 
     def in_tiles(self, tiles: Tiles) -> tuple[Array, Array]:
         """The galaxies in the tiles, as places in the sample, and the tile of each."""
@@ -160,7 +166,7 @@ class Hosts:
         else:
             covered = SkyValues.uniform(1) if self.is_complete else extent.own_footprint(pixels)
         self.survey = extent.Survey(covered, self.model.limits(self.galaxies))
-        limit = self.survey.limit_at(pixels)
+        limit = self.survey.limits[self.survey.at(pixels)[0]]
         keep = limit > -np.inf
         self._leave_out("outside the footprint", np.sum(~keep))
         if self.model.magnitude:

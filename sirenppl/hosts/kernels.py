@@ -12,7 +12,7 @@ MOMENTS = 4
 GAUSS_NODES = (0.5 - 0.5 / math.sqrt(3), 0.5 + 0.5 / math.sqrt(3))
 """Two-point Gauss-Legendre quadrature on a cell of unit width."""
 _LONGEST_PIECE = 1.2
-_NARROW = 0.15
+_NARROW = 0.6
 _OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy"}
 
 
@@ -103,11 +103,13 @@ def add_moments(
     prior: Prior,
     members: Array,
     rows: Array,
+    factors: Array,
     edges: Array,
     moments: Array,
 ) -> int:
     """Add each member's weight to the (row, cell, power) moments of position within a cell.
 
+    `rows` and `factors` hold each member's row and a factor on its weight, or are empty.
     Returns how many members have no weight in the cells.
     """
     nodes, absent = np.empty((4 * len(edges) + 128, 4)), 0
@@ -132,10 +134,11 @@ def add_moments(
             total += mass * factor if prior.keeps_weight else mass
             nodes[k, 1] = mass * factor * counts
         added, row = 0.0, rows[place] if len(rows) else 0
+        weight = weights[g] * factors[place] if len(factors) else weights[g]
         for k in range(count if total > 0 else 0):
             cell = int(nodes[k, 3])
             if 0 <= cell < len(edges) - 1:
-                amount = weights[g] * nodes[k, 1] / total
+                amount = weight * nodes[k, 1] / total
                 added += amount
                 part = (nodes[k, 0] - edges[cell]) / (edges[cell + 1] - edges[cell])
                 for power in range(MOMENTS):

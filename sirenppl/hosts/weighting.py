@@ -16,7 +16,7 @@ from sirenppl.luminosity import Schechter
 from sirenppl.weights import Luminosity
 
 GALAXY_REACH = 5.5
-_COUNTERPART_REACH = 12.0
+_FAR_REACH = 12.0
 _NODES = 16_384
 _MAGNITUDE_STEP = 0.002
 # A redshift that puts a galaxy beyond the luminosity function's ends is only very unlikely.
@@ -86,25 +86,34 @@ class Weighting:
         )
 
     def moments(
-        self, members: Array, edges: Array, rows: Array | None = None, count: int = 1
+        self,
+        members: Array,
+        edges: Array,
+        rows: Array | None = None,
+        count: int = 1,
+        factors: Array = _NONE,
     ) -> Array:
-        """The members' weight as (row, cell, power) moments, each in its own of `count` rows."""
-        return self.tally(members, edges, rows, count)[0]
+        """The members' weight, times any `factors`, as (row, cell, power) moments."""
+        return self._tally(members, edges, rows, count, factors)[0]
 
-    def tally(
-        self, members: Array, edges: Array, rows: Array | None = None, count: int = 1
+    def total(self, edges: Array) -> tuple[Array, int]:
+        """All galaxies' (cell, power) moments, and how many have no weight in the cells."""
+        moments, absent = self._tally(np.arange(len(self._weights)), edges, None, 1, _NONE)
+        return moments[0], absent
+
+    def _tally(
+        self, members: Array, edges: Array, rows: Array | None, count: int, factors: Array
     ) -> tuple[Array, int]:
-        """`moments`, and how many members have no weight in the cells."""
         if (tabulated := self._sample.galaxies.densities) is not None:
             places = np.zeros_like(members) if rows is None else rows, self._sample.rows[members]
-            weights = self._weights[members]
+            weights = self._weights[members] * (factors if len(factors) else 1)
             gather = sparse.csr_array((weights, places), shape=(count, len(tabulated[1])))
             basis = tabulated_moments(tabulated[0], edges)
             return np.tensordot(gather @ tabulated[1], basis, 1), int(np.sum(weights == 0))
         moments = np.zeros((count, len(edges) - 1, MOMENTS))
         rows = members[:0] if rows is None else rows
         inputs = self._redshifts, self._weights, self._prior
-        return moments, add_moments(*inputs, members, rows, edges, moments)
+        return moments, add_moments(*inputs, members, rows, factors, edges, moments)
 
     def _power(self, completeness: Completeness, fiducial: Fiducial) -> float:
         """The slope of ln(mean weight) in ln(luminosity), among the better redshifts."""
@@ -126,13 +135,15 @@ class Weighting:
         )
 
 
-def counterpart_moments(z: float, sigma: float, edges: Array) -> Array:
-    """The (cell, power) moments of a Gaussian likelihood in redshift."""
-    support = (0.0, z + _COUNTERPART_REACH * sigma)
-    prior = _prior(np.ones_like, support)._replace(reach=_COUNTERPART_REACH)
-    redshifts = Redshifts(np.array([z]), np.array([sigma]), _NONE, _NONE, _NONE)
-    moments, only = np.zeros((1, len(edges) - 1, MOMENTS)), np.zeros(1, int)
-    add_moments(redshifts, np.ones(1), prior, only, only, edges, moments)
+def gaussian_moments(
+    z: Any, sigma: Any, weights: Any, edges: Array, prior: Callable[[Array], Array] = np.ones_like
+) -> Array:
+    """The (cell, power) moments of a few hosts with Gaussian errors, far into their tails."""
+    z, sigma, weights = (np.array(values, float, ndmin=1) for values in (z, sigma, weights))
+    tables = _prior(prior, (0.0, np.max(z + _FAR_REACH * sigma)))._replace(reach=_FAR_REACH)
+    moments, members = np.zeros((1, len(edges) - 1, MOMENTS)), np.arange(len(z))
+    redshifts = Redshifts(z, sigma, _NONE, _NONE, _NONE)
+    add_moments(redshifts, weights, tables, members, members[:0], _NONE, edges, moments)
     return moments[0]
 
 

@@ -116,7 +116,8 @@ def _weigh_modes(fit: Fit, positions: np.ndarray) -> Hopped | None:
     places = [place for name, place in posterior.places.items() if name in names]
     if not places:
         return None
-    nodes = _SCAN_NODES_OF_SAMPLES if posterior.point_sets else _SCAN_NODES
+    are_smoothed = all(siren.sums for siren in posterior.sirens if siren.has_modes)
+    nodes = _SCAN_NODES_OF_SAMPLES if are_smoothed else _SCAN_NODES
     with fit.phases("modes") as phase:
         hopper = Hopper(posterior.density, Chart.of_prior(posterior), nodes, fit.rng)
         axes = [axis for place in places for axis in range(place.start, place.stop)]

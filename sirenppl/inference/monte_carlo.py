@@ -74,8 +74,12 @@ def describe(
     factors: Factors,
     samples: Moments,
     injections: Moments,
+    redshifts: Array,
 ) -> xr.Dataset:
-    """One likelihood's diagnostics, under names that begin with its own."""
+    """One likelihood's diagnostics, under names that begin with its own.
+
+    `redshifts` are the (draw, distance) redshifts of the tables in `factors`.
+    """
     events = relative_variance(1.0, samples.concentration, sums.sample_counts)
     selection = relative_variance(1.0, injections.concentration[:, 0], sums.total)
     dimension = f"{siren.name}_event"
@@ -88,24 +92,24 @@ def describe(
         "log_likelihood_variance": np.median(events.sum(axis=1) + len(sums.lost) ** 2 * selection),
     }
     rows = slice(None, None, max(len(samples.totals) // _EDGE_DRAWS, 1))
-    for kind, inner in _without_edges(siren, factors.rows(rows)).items():
+    for kind, inner in _without_edges(siren, factors.rows(rows), redshifts[rows]).items():
         kept = inner.sums(sums.samples.points, len(sums.lost)) / samples.totals[rows]
         found[f"events_at_{kind}_edge"] = np.sum(1 - kept.clip(max=1), axis=1).mean()
     named = {f"{siren.name}_{label}": value for label, value in found.items()}
     return xr.Dataset(named, coords={dimension: siren.events})
 
 
-def _without_edges(siren: Siren, factors: Factors) -> dict[str, Factors]:
+def _without_edges(siren: Siren, factors: Factors, z: Array) -> dict[str, Factors]:
     """For each GP of the population, the factors with the bands at its edges emptied."""
     population, emptied = siren.population, {}
     if process := population.required_mass().process:
         low, high = process.domain
-        log_m = factors.axes[:, :1] + factors.axes[:, 1:2] * np.arange(factors.primary.shape[1])
+        log_m = factors.axes[:, :1] + factors.axes[:, 1:2] * np.arange(factors.primary.shape[2])
         inner = (log_m > low + EDGE_BAND) & (log_m < high - EDGE_BAND)
-        emptied["mass"] = factors._replace(primary=factors.primary * inner)
-        if isinstance(population.pairing, pairing.Independent):
+        emptied["mass"] = factors._replace(primary=factors.primary * inner[:, None])
+        if isinstance(population.pairing, pairing.Independent | pairing.Broken):
             emptied["mass"] = emptied["mass"]._replace(secondary=factors.secondary * inner)
     if population.rate.process:
-        inner = factors.shift < math.log1p(population.rate.z_max) - EDGE_BAND
+        inner = np.log1p(z) < math.log1p(population.rate.z_max) - EDGE_BAND
         emptied["rate"] = factors._replace(density=factors.density * inner)
     return emptied

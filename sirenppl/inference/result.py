@@ -97,7 +97,8 @@ class Recorder:
             for points in (sums.samples, sums.injections):
                 exact[points] = monte_carlo.moments(points, factors[points], parameters, phase)
             found = exact[sums.samples], exact[sums.injections]
-            parts.append(monte_carlo.describe(siren, sums, factors[sums.samples], *found))
+            (z,) = self._posterior.function(self._posterior.own([sums.space.z]))(rows[checked])
+            parts.append(monte_carlo.describe(siren, sums, factors[sums.samples], *found, z))
             parts.append(self._resolution(siren, draws))
         totals = {points: found.totals for points, found in exact.items()}
         variance = np.sum([found.mean_variance for found in exact.values()], axis=0)

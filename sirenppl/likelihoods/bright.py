@@ -7,8 +7,9 @@ from sirenppl.cosmology import Cosmology
 from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Counterpart
+from sirenppl.data.volumes import HostList
 from sirenppl.hosts.cells import cell_edges, redshifts_at, two_point_rule
-from sirenppl.hosts.weighting import counterpart_moments
+from sirenppl.hosts.weighting import gaussian_moments
 from sirenppl.likelihoods.blame import each_event, list_names
 from sirenppl.likelihoods.core import require_type
 from sirenppl.likelihoods.host_table import counterpart_table
@@ -17,7 +18,6 @@ from sirenppl.likelihoods.localised import LocalisedSiren
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.likelihoods.sightlines.lines import Line
 from sirenppl.likelihoods.sightlines.patches import profile_towards
-from sirenppl.likelihoods.sightlines.reduction import Reduction
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
 from sirenppl.likelihoods.smoothing import towards
 from sirenppl.population import Population
@@ -52,6 +52,8 @@ class BrightSiren(LocalisedSiren):
         if isinstance(observed, list | tuple):
             raise TypeError("observed must be a dict or Events, whose names match counterparts.")
         super().__init__(name, cosmology, population, selection, observed)
+        if any(isinstance(event, HostList) for event in self._observed.values()):
+            raise TypeError("A list of hosts belongs in a DarkSiren.")
         self._match_counterparts()
         if self._with_masses:
             self._sum_samples(cosmology, selection)
@@ -77,18 +79,16 @@ class BrightSiren(LocalisedSiren):
 
         def lines(event: str, localisation: Any) -> list[Line]:
             counterpart = self._counterparts[event]
-            log_distance, log_profile, step = profile_towards(localisation, counterpart)
+            log_distance, log_profile, step = profile_towards(localisation, counterpart, selection)
             edges = cell_edges(step, *z_range)
-            moments = counterpart_moments(counterpart.z, counterpart.sigma_z, edges)
+            moments = gaussian_moments(counterpart.z, counterpart.sigma_z, 1, edges)
             positions, weights = two_point_rule(moments)
             z = redshifts_at(edges, positions).ravel()
             return [Line.sharing(z, weights.ravel(), log_profile, log_distance)]
 
         by_event = each_event(lines, self._observed)
         sums = SightlineSums(self.name, ladder, self.population, layers, by_event)
-        uniform = Reduction(None, layers, z_range, selection.width)
-        log_selection = sums.log_selection(selection, uniform, [uniform.whole_sky()])[0]
-        self._observe(sums.log_evidence, log_selection, sums.is_valid)
+        self._observe(sums.log_evidence, sums.log_uniform_selection(selection), sums.is_valid)
 
     def _sum_samples(self, cosmology: Cosmology, injections: Any) -> None:
         tables = each_event(

@@ -18,6 +18,7 @@ from sirenppl.population import Population
 
 _MASS_CURVE_NODES = 160
 _RATE_CURVE_NODES = 64
+_COSMIC_Z = np.linspace(0, 3, 61)
 
 
 class Siren:
@@ -74,6 +75,14 @@ class Siren:
             observed=np.zeros(len(self.events)),
             dims=f"{self.name}_event",
         )
+        if all(
+            other.cosmology is not self.cosmology for other in sirens_in(active_model(self.name))
+        ):
+            self._add_curve("expansion_rate", "cosmic_z", _COSMIC_Z, self.cosmology.H(_COSMIC_Z))
+            if not self.cosmology.is_lambda:
+                self._add_curve(
+                    "equation_of_state", "cosmic_z", _COSMIC_Z, self.cosmology.w(_COSMIC_Z)
+                )
         # The op survives model transformations such as `pm.do`; the variable does not.
         self.variable.owner.op.siren = self
 

@@ -10,20 +10,23 @@ import xarray as xr
 
 from sirenppl.cosmology import Cosmology, DistanceLadder
 from sirenppl.data.injections import Injections
+from sirenppl.data.volumes import HostList
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.likelihoods.blame import each_event, list_names
 from sirenppl.likelihoods.core import require_type
 from sirenppl.likelihoods.host_table import CatalogueTable
-from sirenppl.likelihoods.layers import layers_of
+from sirenppl.likelihoods.layers import Layer, layers_of
 from sirenppl.likelihoods.localised import LocalisedSiren
 from sirenppl.likelihoods.sampled import SampledSums
-from sirenppl.likelihoods.sightlines.patches import patch_of
+from sirenppl.likelihoods.sightlines import lists
+from sirenppl.likelihoods.sightlines.lines import Line
+from sirenppl.likelihoods.sightlines.patches import patch_of, statistic_gain
 from sirenppl.likelihoods.sightlines.ranking import host_probabilities
 from sirenppl.likelihoods.sightlines.reduction import Reduction
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
 from sirenppl.numerics.parameters import fixed_value, interpret
 from sirenppl.population import Population
-from sirenppl.selection import Selection
+from sirenppl.selection import Ignored, Selection
 
 _CURVE_NODES = 64
 _RANKING_DRAWS = 400
@@ -37,27 +40,41 @@ class DarkSiren(LocalisedSiren):
 
     Parameters
     ----------
+    hosts
+        None for ready lists of hosts.
     population
         The rate's evolution, which is constant by default. With a mass model and `Events`, the
         masses are fitted too.
     selection
         A model from `sp.selection`, or `Injections`, which need a mass model.
     observed
-        A list or a dict of `Cone` and `SkyMap`, or `Events` with `ra` and `dec`.
+        A list or a dict of `Cone`, `SkyMap` and `ErrorVolume`, or of `HostList`; or `Events` with
+        `ra` and `dec`.
     """
+
+    _hosts: Hosts | None = None
 
     def __init__(
         self,
         name: str,
         cosmology: Cosmology,
-        hosts: Hosts,
+        hosts: Hosts | None,
         population: Population | None = None,
         *,
         selection: Selection | Injections,
         observed: Any,
     ) -> None:
-        require_type("hosts", hosts, Hosts)
         super().__init__(name, cosmology, population, selection, observed)
+        is_list = [isinstance(event, HostList) for event in self._observed.values()]
+        if any(is_list) or hosts is None:
+            if not all(is_list) or hosts is not None:
+                raise TypeError(
+                    "Lists of hosts take hosts=None, and all other events take sp.Hosts. Give each "
+                    "kind a DarkSiren of its own."
+                )
+            self._sum_lists(self._detection(selection, cosmology))
+            return
+        require_type("hosts", hosts, Hosts)
         self._hosts = None if hosts.is_empty else hosts
         self.has_modes = not hosts.is_empty
         ladder = cosmology.ladder(max(self.population.z_range[1], hosts.z_range[1]))
@@ -95,7 +112,7 @@ class DarkSiren(LocalisedSiren):
         evaluate, values = interpret(inputs, tensors), [draws[rv.name].values for rv in inputs]
         tables = [evaluate(*(v[..., k] for v in values)) for k in range(draws.sizes["sample"])]
         rows, probabilities = host_probabilities(
-            patch_of(self._observed[event]),
+            patch_of(self._observed[event], self._selection),
             self._reduction,
             sums.ladder.z,
             *map(np.array, zip(*tables, strict=True)),
@@ -107,7 +124,10 @@ class DarkSiren(LocalisedSiren):
     def _sum_lines(self, ladder: DistanceLadder, selection: Selection) -> None:
         layers = layers_of(self._hosts, ladder)
         reduction = Reduction(self._hosts, layers, self.population.z_range, selection.width)
-        reduced = each_event(lambda _, event: reduction.reduce(patch_of(event)), self._observed)
+        whole_sky = reduction.whole_sky()
+        reduced = each_event(
+            lambda _, event: reduction.reduce(patch_of(event, selection)), self._observed
+        )
         self._refuse_barren([k for k, r in zip(self.events, reduced, strict=True) if r.is_barren])
         sums = SightlineSums(self.name, ladder, self.population, layers, [r.lines for r in reduced])
         if stranded := [self.events[k] for k in sums.unreachable()]:
@@ -118,21 +138,38 @@ class DarkSiren(LocalisedSiren):
             )
         # Cones have a beta each, and all other events share the last.
         own = np.array([r.region is not None for r in reduced])
-        regions = [r.region for r in reduced if r.region] + (
-            [] if own.all() else [reduction.whole_sky()]
-        )
+        regions = [r.region for r in reduced if r.region] + [whole_sky]
         log_selection = sums.log_selection(selection, reduction, regions)
         index = np.where(own, np.cumsum(own) - 1, len(regions) - 1)
         self._observe(sums.log_evidence, log_selection[index], sums.is_valid)
         self.summaries["in_catalogue"] = sums.in_catalogue
-        self._sums, self._reduction = sums, reduction
+        self._sums, self._reduction, self._selection = sums, reduction, selection
+
+    def _sum_lists(self, selection: Selection) -> None:
+        """Without a selection nothing is normalised, as in the conventional form."""
+        self.has_modes, is_conventional = True, isinstance(selection, Ignored)
+        events, z_range = self._observed, self.population.z_range
+        ladder = self.cosmology.ladder(max(z_range[1], *(e.z_range[1] for e in events.values())))
+        lists.refuse_wider_priors(events, ladder)
+
+        def lines(_: str, event: HostList) -> list[Line]:
+            gain = statistic_gain(event, selection)
+            return [lists.list_line(event, z_range, gain, flat=is_conventional)]
+
+        layers = [Layer("catalogue", 0, pt.constant(1.0))]
+        sums = SightlineSums(self.name, ladder, self.population, layers, each_event(lines, events))
+        log_norm = 0.0
+        if not is_conventional:
+            log_volumes = lists.log_box_volumes(self.name, events, ladder)
+            log_norm = sums.log_uniform_selection(selection) - log_volumes
+        self._observe(sums.log_evidence, log_norm, sums.is_valid)
 
     def _sum_samples(self, cosmology: Cosmology, ladder: DistanceLadder, injections: Any) -> None:
         events: Any = self._observed
         table = CatalogueTable(self.name, events, self._hosts, ladder) if self._hosts else None
         sums = SampledSums(self.name, cosmology, self.population, events, injections, table)
         if table:
-            self._refuse_barren(table.without_galaxies)
+            self._refuse_barren(sorted(table.without_galaxies))
             sums.is_valid &= pt.all(pt.stack([layer.coefficient for layer in table.layers]) >= 0)
             catalogued = np.array([1, *(layer.is_catalogue for layer in table.layers)])
             factors = sums.sample_factors._replace(layers=sums.sample_factors.layers * catalogued)

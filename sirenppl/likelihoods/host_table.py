@@ -19,7 +19,7 @@ from sirenppl.data.galaxies import SPEED_OF_LIGHT
 from sirenppl.data.localisations import Counterpart
 from sirenppl.hosts.cells import NEAREST, cell_edges, even_rule, masses_at_edges
 from sirenppl.hosts.hosts import Hosts
-from sirenppl.hosts.weighting import counterpart_moments
+from sirenppl.hosts.weighting import gaussian_moments
 from sirenppl.likelihoods import smoothing
 from sirenppl.likelihoods.blame import each_event
 from sirenppl.likelihoods.layers import Layer, layers_of, whole_sky_areas
@@ -91,7 +91,7 @@ def counterpart_table(
         z, sigma = counterparts[event].z, counterparts[event].sigma_z
         blur = Blur(span, smoothing.counterpart_bandwidth(samples, sigma / z))
         edges = cell_edges(blur.step, *span)
-        masses = masses_at_edges(counterpart_moments(z, sigma, edges))
+        masses = masses_at_edges(gaussian_moments(z, sigma, 1, edges))
         values = masses @ blur.matrix(edges, np.ones(len(edges)))
         anchor = np.zeros(len(samples["prior"]), int)
         parts.append((values.astype(np.float32)[None, :, None], anchor, blur.step))

@@ -1,5 +1,6 @@
 """What dark and bright sirens share: their kinds of events, and their selection."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from sirenppl.cosmology import Cosmology
 from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone, SkyMap
+from sirenppl.data.volumes import ErrorVolume, HostList
 from sirenppl.likelihoods.blame import list_names
 from sirenppl.likelihoods.core import Siren
 from sirenppl.likelihoods.sampled import wall_foot
@@ -14,9 +16,11 @@ from sirenppl.likelihoods.sightlines.recovered import Recovered
 from sirenppl.population import Population
 from sirenppl.selection import Selection
 
+Localisation = Cone | SkyMap | ErrorVolume | HostList
+
 
 class LocalisedSiren(Siren):
-    """A likelihood of cones, maps or posterior samples."""
+    """A likelihood of cones, maps, error volumes, lists of hosts or posterior samples."""
 
     def __init__(
         self,
@@ -47,11 +51,21 @@ class LocalisedSiren(Siren):
             self.summaries["fewest_allowed_injections"] = wall_foot(len(self.events))
             return found
         low, high = selection.measured
-        cones = {name: e for name, e in self._observed.items() if isinstance(e, Cone)}
-        if missed := [name for name, cone in cones.items() if not low <= cone.distance <= high]:
+        summaries = {
+            k: e for k, e in self._observed.items() if isinstance(e, Cone | ErrorVolume | HostList)
+        }
+        missed = [
+            name
+            for name, event in summaries.items()
+            if not low <= event.distance <= high
+            or (getattr(event, "snr", None) or math.inf) < selection.threshold
+        ]
+        if missed:
+            takes = f"distances from {low:g} to {high:g} Mpc"
+            takes = f"SNRs above {selection.threshold:g}" if selection.threshold else takes
             raise ValueError(
                 f"{list_names(missed)} could not have been detected: the selection takes measured "
-                f"distances from {low:g} to {high:g} Mpc. Leave those events out, or change it."
+                f"{takes}. Leave those events out, or change it."
             )
         return selection
 
@@ -59,7 +73,7 @@ class LocalisedSiren(Siren):
 def _by_name(name: str, observed: Any) -> Mapping[str, Any]:
     if isinstance(observed, Events):
         return observed
-    if isinstance(observed, Cone | SkyMap):
+    if isinstance(observed, Localisation):
         observed = [observed]
     if isinstance(observed, list | tuple):
         observed = {f"{name}_{k}": event for k, event in enumerate(observed)}
@@ -69,9 +83,10 @@ def _by_name(name: str, observed: Any) -> Mapping[str, Any]:
         )
     if not observed:
         raise ValueError("There are no events.")
-    if others := [str(k) for k, event in observed.items() if not isinstance(event, Cone | SkyMap)]:
+    if others := [str(k) for k, event in observed.items() if not isinstance(event, Localisation)]:
         raise TypeError(
-            f"{list_names(others)} must be a Cone or a SkyMap. Give posterior samples as sp.Events."
+            f"{list_names(others)} must be a Cone, a SkyMap, an ErrorVolume or a HostList. "
+            "Give posterior samples as sp.Events."
         )
     named = {str(key): event for key, event in observed.items()}
     if len(named) < len(observed):

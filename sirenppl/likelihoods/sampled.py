@@ -14,8 +14,7 @@ from sirenppl.likelihoods.host_table import HostTable
 from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet, distance_grid, lay_out
 from sirenppl.numerics.parameters import Tensor
-from sirenppl.numerics.tables import Table
-from sirenppl.population import Population
+from sirenppl.population import DistanceTables, MassTables, Population
 
 INJECTIONS_PER_EVENT = 4
 """The least effective injections per event (Farr 2019, arXiv:1904.10879)."""
@@ -50,7 +49,7 @@ class SampledSums:
     ) -> None:
         if events.has_secondary != injections.has_secondary:
             raise ValueError("Give 'mass_2' for both the events and the injections, or neither.")
-        primary, secondary = population.mass_tables(both=events.has_secondary)
+        masses = population.mass_tables(both=events.has_secondary)
         self.total, self.years = injections.total, injections.years
         self.wall_foot = wall_foot(len(events))
         self.coverage = Coverage(injections.table)
@@ -73,15 +72,15 @@ class SampledSums:
         self.squares = self.injections.squared(f"{name}_squares")
         self.log_selection_scale = selection_scale - np.log(self.total)
 
-        shift, density, is_valid = population.distance_tables(cosmology, log_distance)
-        factors = sample_factors = uniform_factors(shift, density, primary, secondary)
-        self.is_valid = is_valid & pt.all(density >= 0) & pt.all(primary.values >= 0)
-        self.is_valid &= primary.step > 0
+        self.space = space = population.distance_tables(cosmology, log_distance)
+        factors = sample_factors = uniform_factors(population, space, masses)
+        self.is_valid = space.is_valid & pt.all(space.density >= 0) & pt.all(factors.primary >= 0)
+        self.is_valid &= (masses.primary.step > 0) & pt.all(pt.abs(space.shift) < np.inf)
         log_scale -= np.log(self.sample_counts)
         if hosts:
-            layers, sky_average = hosts.along(pt.expm1(shift))
+            layers, sky_average = hosts.along(space.z)
             sample_factors = factors._replace(hosts=hosts.shared, layers=layers)
-            factors = factors._replace(density=density * sky_average)
+            factors = factors._replace(density=space.density * sky_average)
         self.sample_factors, self.evidence = sample_factors, self.samples.sums(sample_factors)
         self.log_evidence = pt.log(self.evidence) + log_scale
         found, square = self.injections.sums(factors)[0], self.squares.sums(factors.squared())[0]
@@ -113,11 +112,21 @@ def wall_foot(events: int) -> float:
     return _WALL_FOOT * INJECTIONS_PER_EVENT * events
 
 
-def uniform_factors(shift: Tensor, density: Tensor, primary: Table, secondary: Table) -> Factors:
+def uniform_factors(population: Population, space: DistanceTables, masses: MassTables) -> Factors:
     """The factors of mergers without a galaxy catalogue."""
+    primary, secondary, by_secondary = masses
     axes = pt.stack([primary.origin, primary.step, secondary.origin, secondary.step])
-    hosts, layers = pt.constant(NO_HOSTS), pt.constant(np.zeros((2, 1)))
-    return Factors(hosts, shift, density, primary.values, secondary.values, axes, layers)
+    rows = population.required_mass().row_at(space.z), by_secondary
+    return Factors(
+        pt.constant(NO_HOSTS),
+        space.shift,
+        space.density,
+        pt.atleast_2d(primary.values),
+        secondary.values,
+        axes,
+        pt.constant(np.zeros((2, 1))),
+        *(pt.constant(np.zeros(1)) if table is None else table for table in rows),
+    )
 
 
 def relative_variance(total: Any, sum_of_squares: Any, count: Any) -> Any:

@@ -8,7 +8,15 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from sirenppl.data.columns import Array, Columns
-from sirenppl.data.sky import Tiles, centre_of, order_for, pixel_of, pixels_near, unit_vectors
+from sirenppl.data.sky import (
+    Tiles,
+    centre_of,
+    order_for,
+    pixel_of,
+    pixels_near,
+    tangent_axes,
+    unit_vectors,
+)
 
 REACH = 5.0
 """In bandwidths."""
@@ -99,8 +107,7 @@ def towards(samples: Columns, direction: tuple[float, float] | None) -> Columns:
     if is_fixed:
         return samples
     kept = {name: values[near] for name, values in samples.items()}
-    plane = np.linalg.svd(unit_vectors(*direction)[None])[2][1:]
-    across = offsets[near] @ plane.T
+    across = offsets[near] @ tangent_axes(*direction)[1:].T
     trend = np.linalg.lstsq(across - across.mean(axis=0), np.log(kept["luminosity_distance"]))[0]
     stretch = np.exp(-across @ trend)
     moved = {"luminosity_distance": kept["luminosity_distance"] * stretch}

@@ -16,10 +16,19 @@ class Table(NamedTuple):
     origin: Any
     step: Any
 
-    def at(self, x: Tensor) -> Tensor:
-        position = (x - self.origin) / self.step
-        inside = (position >= 0) & (position < self.values.shape[0] - 1)
-        return pt.where(inside, interpolate(self.values, pt.where(inside, position, 0.0)), 0.0)
+    def at(self, x: Tensor, row: Any = 0.0) -> Tensor:
+        """`row` is a fractional index into `values` that have two dimensions."""
+        position, size = (x - self.origin) / self.step, self.values.shape[-1]
+        inside = (position >= 0) & (position < size - 1)
+        position = pt.where(inside, position, 0.0)
+        if self.values.ndim == 1:
+            return pt.where(inside, interpolate(self.values, position), 0.0)
+        last, flat = self.values.shape[0] - 1, self.values.ravel()
+        below = clip(pt.floor(row), 0, pt.maximum(last - 1, 0))
+        lower, upper = (
+            interpolate(flat, position + k * size) for k in (below, pt.minimum(below + 1, last))
+        )
+        return pt.where(inside, lower + (row - below) * (upper - lower), 0.0)
 
 
 class Cells:
@@ -38,7 +47,7 @@ class Cells:
         self.centres = low + self.width * centres.clip(0.5, count - 0.5)
 
     def integral(self, values: Tensor) -> Tensor:
-        return pt.sum(values * self.filled) * self.width
+        return pt.sum(values * self.filled, axis=-1) * self.width
 
     def running_integral(self, values: Tensor) -> Tensor:
         """The integral up to each centre. It is positive in the empty cells, to divide by."""

@@ -25,9 +25,10 @@ def detection_probability(
     keeps it smooth.
     """
     detector, rng = detector or Detector(), np.random.default_rng(random_seed)
-    masses, seed = Masses(population, both_masses).draw(binaries, rng), rng.integers(2**63)
-    z = np.expm1(np.linspace(*np.log1p(population.z_range), num=_REDSHIFTS))
-    frames = [{name: values * (1 + redshift) for name, values in masses.items()} for redshift in z]
+    masses, seed = Masses(population, both_masses), rng.integers(2**62)
+    low, high = population.z_range
+    z = np.geomspace(1 + low, 1 + high, _REDSHIFTS) - 1
+    frames = [masses.draw(np.full(binaries, at), np.random.default_rng(seed + 1)) for at in z]
     horizon = max(detector.horizon(m["mass_1"], m.get("mass_2", m["mass_1"])).max() for m in frames)
     farthest = horizon * detector.threshold / (detector.threshold - NOISE_REACH)
     distances = np.geomspace(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sirenppl.data.columns import Array
-from sirenppl.data.sky import SQUARE_DEGREE, unit_vectors
+from sirenppl.data.sky import SQUARE_DEGREE, direction_of, tangent_axes
 
 # Far wider than any real localisation, a blob would no longer hold 90% in its stated area.
 MAX_AREA = 10_000.0
@@ -34,6 +34,5 @@ def within(
 def _around(ra: float, dec: float, versine: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Directions in degrees, at angles from (ra, dec) whose 1 - cos is given."""
     turn, sine = rng.uniform(0, math.tau, len(versine)), np.sqrt(versine * (2 - versine))
-    axes = unit_vectors(np.array([ra, ra + 90, ra]), np.array([dec, 0, dec + 90]))
-    x, y, z = (np.column_stack([1 - versine, sine * np.cos(turn), sine * np.sin(turn)]) @ axes).T
-    return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
+    local = np.column_stack([1 - versine, sine * np.cos(turn), sine * np.sin(turn)])
+    return direction_of(local @ tangent_axes(ra, dec))

@@ -13,6 +13,7 @@ from sirenppl.data.galaxies import Galaxies
 from sirenppl.hosts.weighting import checked_weights
 from sirenppl.numerics.parameters import Tensor, evaluate_fixed
 from sirenppl.population import Population
+from sirenppl.selection import SnrCut
 from sirenppl.simulate.detector import draw_from
 
 _NODES = 8192
@@ -20,35 +21,68 @@ MAX_DRAWS = 2_000_000_000
 
 
 class Masses:
-    """The source-frame masses of a population with fixed parameters."""
+    """The masses of a population with fixed parameters."""
 
     def __init__(self, population: Population, both_masses: bool) -> None:
-        self._both, self.lowest_ratio, tensors = both_masses, population.lowest_ratio, []
-        for table in population.mass_tables(both_masses):
-            span = table.step * (table.values.shape[0] - 1)
-            log_m = table.origin + span * np.linspace(0, 1, _NODES)
-            tensors += [log_m, table.at(log_m)]
-        self._log_m1, self._primary, self._log_m2, secondary = _evaluate(tensors, densities=(1, 3))
-        self.range = np.exp(self._log_m1[[0, -1]])
-        self._below = cumulative_trapezoid(secondary, self._log_m2, initial=0)
+        self.lowest_ratio, self._both = population.lowest_ratio, both_masses
+        primary, secondary, rows = population.mass_tables(both_masses)
+        count = len(evaluate_fixed([pt.atleast_2d(primary.values)], "A simulation")[0])
+        log_m1, log_m2 = (
+            t.origin + t.step * (t.values.shape[-1] - 1) * np.linspace(0, 1, _NODES)
+            for t in (primary, secondary)
+        )
+        self._z = np.geomspace(1, 1 + population.z_range[1], _NODES) - 1
+        z = pt.constant(self._z)
+        by_z, no_rows = population.required_mass().row_at(z), pt.zeros(_NODES)
+        tensors = [
+            pt.stack([primary.at(log_m1, float(row)) for row in range(count)]),
+            secondary.at(log_m2),
+            log_m1,
+            log_m2,
+            population.log_mass_scale(z),
+            no_rows if by_z is None else by_z,
+            no_rows if rows is None else secondary._replace(values=rows).at(log_m2),
+        ]
+        primaries, density, self._log_m1, self._log_m2, self._log_scale, self._by_z, by_m2 = (
+            _evaluate(tensors, densities=(0, 1))
+        )
+        self.range = np.exp(self._log_m1[[0, -1]] + [self._log_scale.min(), self._log_scale.max()])
+        # Each row of the primary's table is a population of its own, with its share of secondaries.
+        shares = (
+            np.ones((count, 1))
+            if rows is None
+            else (1 - np.abs(by_m2 - np.arange(count)[:, None])).clip(0)
+        )
+        self._below = cumulative_trapezoid(density * shares, self._log_m2, initial=0)
         if both_masses:
-            least, most = self._secondary_range(self._log_m1)
-            self._primary = self._primary * (most - least)
+            ranges = [self._secondary_range(row, self._log_m1) for row in range(count)]
+            primaries = primaries * np.diff(ranges, axis=1)[:, 0]
+        self._primaries = primaries
+        self._chances = None if rows is None else primaries.sum(axis=1) / primaries.sum()
 
-    def draw(self, count: int, rng: np.random.Generator) -> Columns:
-        log_m1 = draw_from(self._log_m1, self._primary, count, rng)
-        if not self._both:
-            return {"mass_1": np.exp(log_m1)}
-        log_m2 = np.interp(rng.uniform(*self._secondary_range(log_m1)), self._below, self._log_m2)
-        return {"mass_1": np.exp(log_m1), "mass_2": np.exp(np.minimum(log_m2, log_m1))}
+    def draw(self, z: Array, rng: np.random.Generator) -> Columns:
+        """Detector-frame masses at the given redshifts."""
+        if self._chances is None:
+            rows = np.floor(np.interp(z, self._z, self._by_z) + rng.random(len(z))).astype(int)
+        else:
+            rows = rng.choice(len(self._chances), len(z), p=self._chances)
+        log_masses = np.empty((2, len(z)))
+        for row, primary in enumerate(self._primaries):
+            own = np.flatnonzero(rows == row)
+            log_masses[:, own] = log_m1 = draw_from(self._log_m1, primary, len(own), rng)
+            if self._both:
+                share = rng.uniform(*self._secondary_range(row, log_m1))
+                log_masses[1, own] = np.minimum(
+                    np.interp(share, self._below[row], self._log_m2), log_m1
+                )
+        masses = np.exp(log_masses + np.interp(z, self._z, self._log_scale)) * (1 + z)
+        return {"mass_1": masses[0]} | ({"mass_2": masses[1]} if self._both else {})
 
-    def _secondary_range(self, log_m1: Array) -> tuple[Array, Array]:
+    def _secondary_range(self, row: int, log_m1: Array) -> tuple[Array, Array]:
         """The secondary's cumulative weight at its lightest and its heaviest."""
         lightest = log_m1 + np.log(max(self.lowest_ratio, 1e-30))
-        return (
-            np.interp(lightest, self._log_m2, self._below),
-            np.interp(log_m1, self._log_m2, self._below),
-        )
+        below = self._below[row]
+        return np.interp(lightest, self._log_m2, below), np.interp(log_m1, self._log_m2, below)
 
 
 class Sources:
@@ -76,9 +110,15 @@ class Sources:
         """Redshifts and distances, and any detector-frame masses."""
         mergers = self._places(count, rng)
         z = mergers["z"]
-        masses = self._masses.draw(count, rng) if self._masses else {}
         mergers["luminosity_distance"] = np.interp(z, self._z, self._distance)
-        return mergers | {name: values * (1 + z) for name, values in masses.items()}
+        return mergers | (self._masses.draw(z, rng) if self._masses else {})
+
+    def detected(self, selection: SnrCut) -> float:
+        """The share of the mergers that is detected."""
+        found = np.exp(selection.log_statistic(None, self._distance.clip(1e-3)))
+        return float(
+            np.trapezoid(found * self._per_z, self._z) / np.trapezoid(self._per_z, self._z)
+        )
 
     def _places(self, count: int, rng: np.random.Generator) -> Columns:
         return {"z": draw_from(self._z, self._per_z, count, rng)}

@@ -38,11 +38,15 @@ class Factors(NamedTuple):
     shift: Any
     density: Any
     primary: Any
+    """(row, cell). It has several rows if it depends on the redshift or on the secondary."""
     secondary: Any
     axes: Any
     """Origin and step in ln m of `primary`, then of `secondary`."""
     layers: Any
     """For each distance, its place along a stretch of `hosts`, then a factor on each layer."""
+    row_by_distance: Any
+    row_by_secondary: Any
+    """Their sum is the fractional row of `primary`. One that does not apply is a single 0."""
 
     def squared(self) -> "Factors":
         """For points without hosts."""
@@ -72,10 +76,17 @@ def define_sums(points: Tensor, factors: Factors, segments: int) -> Tensor:
     shift = interpolate(factors.shift, distance)
     primary = Table(factors.primary, factors.axes[0], factors.axes[1])
     secondary = Table(factors.secondary, factors.axes[2], factors.axes[3])
+    row = pt.constant(0.0)
+    if factors.row_by_distance.type.shape != (1,):
+        row += interpolate(factors.row_by_distance, distance)
+    if factors.row_by_secondary.type.shape != (1,):
+        row += secondary._replace(values=factors.row_by_secondary).at(points[:, SECONDARY] - shift)
+    if isinstance(row, pt.TensorConstant):
+        primary = primary._replace(values=factors.primary[0])
     weights = (
         points[:, WEIGHT]
         * interpolate(factors.density, distance)
-        * primary.at(points[:, PRIMARY] - shift)
+        * primary.at(points[:, PRIMARY] - shift, row)
         * secondary.at(points[:, SECONDARY] - shift)
     )
     if count := factors.hosts.type.shape[1]:

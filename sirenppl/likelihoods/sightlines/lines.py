@@ -12,6 +12,8 @@ from sirenppl.likelihoods.ops.line_kernels import FAR, LINE, NEAR, RUNG
 from sirenppl.likelihoods.ops.line_sums import LineSums
 from sirenppl.numerics.parameters import Tensor
 
+NODES_PER_WIDTH = 4
+WIDEST_CELL = 0.12
 _WINDOW_DEPTH = 18.0
 _SHARPEST_BEND = 1.0
 _TINY = 1e-280
@@ -39,11 +41,18 @@ class Line(NamedTuple):
         cls, z: Array, weight: Array, profile: Array, profiles: Array, log_distance: Array
     ) -> "Line":
         """From profiles that are not logarithms, and may be zero."""
-        peaks = profiles.max(axis=1)
+        peaks = profiles.max(axis=1, initial=0)
         keep = weight * peaks[profile] > 0
         used, profile = np.unique(profile[keep], return_inverse=True)
         logs = np.log(np.maximum(profiles[used] / peaks[used, None], _TINY))
         return cls(z[keep], weight[keep] * peaks[used][profile], profile, logs, log_distance)
+
+    def scaled(self, factors: Array) -> "Line":
+        """With each point's weight multiplied."""
+        keep = self.weight * factors > 0
+        return self._replace(
+            z=self.z[keep], weight=(self.weight * factors)[keep], profile=self.profile[keep]
+        )
 
     def window(self) -> tuple[float, float]:
         """The ln(distances) outside which every profile is negligible, even times the volume."""

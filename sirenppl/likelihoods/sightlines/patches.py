@@ -4,6 +4,7 @@ The likelihood is per steradian, and over a distance prior that is not normalise
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,13 @@ from sirenppl.data.sky import (
     pixels_near,
     unit_vectors,
 )
+from sirenppl.data.volumes import ErrorVolume
 from sirenppl.likelihoods import smoothing
+from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
+from sirenppl.likelihoods.sightlines.lensed import LogGain
+from sirenppl.likelihoods.sightlines.lines import NODES_PER_WIDTH, WIDEST_CELL
+from sirenppl.selection import Selection
 
-_NODES_PER_WIDTH = 4
-_WIDEST_CELL = 0.12
 _CONE_REACH, _MAP_REACH = 40.0, 7.0
 _MOST_NODES = 2000
 
@@ -55,14 +59,15 @@ class ConePatch(Patch):
 
     log_profile: Array
 
-    def __init__(self, cone: Cone) -> None:
+    def __init__(self, cone: Cone, log_gain: LogGain) -> None:
         self.cone, self.area, scatter = cone, cone.area * SQUARE_DEGREE, cone.scatter
         reach = _CONE_REACH * scatter
         ends = -math.log1p(reach), -math.log(max(1 - reach, 1e-3))
-        offsets = np.arange(*ends, min(scatter, 0.2) / _NODES_PER_WIDTH)
+        offsets = np.arange(*ends, min(scatter, 0.2) / NODES_PER_WIDTH)
         self.log_distance = math.log(cone.distance) + offsets
-        self.step = min(0.7 * scatter / (1 + 2 * scatter), _WIDEST_CELL)
+        self.step = min(0.7 * scatter / (1 + 2 * scatter), WIDEST_CELL)
         self.log_profile = -((np.expm1(-offsets) / scatter) ** 2) / 2 - self.log_distance
+        self.log_profile += log_gain(np.exp(self.log_distance))
         self.log_profile -= math.log(scatter * math.sqrt(math.tau) * self.area)
 
     @property
@@ -98,8 +103,8 @@ class MapPatch(Patch):
         width = quantile(sigma / (peak + sigma), 0.02)
         nearest = quantile(np.maximum(mu - reach * sigma, peak / 100), 1e-6)
         ends = math.log(nearest), math.log(quantile(peak + reach * sigma, 1 - 1e-6))
-        count = min(math.ceil(_NODES_PER_WIDTH * (ends[1] - ends[0]) / width), _MOST_NODES)
-        self.log_distance, self.step = np.linspace(*ends, count), min(width / 3, _WIDEST_CELL)
+        count = min(math.ceil(NODES_PER_WIDTH * (ends[1] - ends[0]) / width), _MOST_NODES)
+        self.log_distance, self.step = np.linspace(*ends, count), min(width / 3, WIDEST_CELL)
         self._distance = np.exp(self.log_distance)
         self._log_gain = 2 * self.log_distance - np.log(_prior(skymap.prior, self._distance))
 
@@ -121,37 +126,48 @@ class SamplePatch(Patch):
         bandwidth = smoothing.distance_bandwidth(samples, dimensions=3)
         self.tiles, self._density = kernel.tiles, kernel.density
         self.log_distance, self._anchors = _smooth_distances(samples, bandwidth, kernel.anchor)
-        self.step = min(bandwidth / 2, _WIDEST_CELL)
+        self.step = min(bandwidth / 2, WIDEST_CELL)
 
     def profiles(self, tiles: Array) -> Array:
         return self._density[tiles] @ self._anchors
 
 
-def patch_of(localisation: Any) -> Patch:
+def statistic_gain(localisation: Any, selection: Selection) -> LogGain:
+    return partial(selection.log_statistic, getattr(localisation, "snr", None))
+
+
+def patch_of(localisation: Any, selection: Selection) -> Patch | Ellipsoid:
     if isinstance(localisation, Cone):
-        return ConePatch(localisation)
+        return ConePatch(localisation, statistic_gain(localisation, selection))
+    if isinstance(localisation, ErrorVolume):
+        return Ellipsoid(localisation, statistic_gain(localisation, selection))
     return MapPatch(localisation) if isinstance(localisation, SkyMap) else SamplePatch(localisation)
 
 
-def profile_towards(localisation: Any, counterpart: Counterpart) -> tuple[Array, Array, float]:
+def profile_towards(
+    localisation: Any, counterpart: Counterpart, selection: Selection
+) -> tuple[Array, Array, float]:
     """Nodes, ln(likelihood) and the cells' step, given the counterpart's direction.
 
     The likelihood is that of the distance alone: the direction's own probability is divided out.
     """
     direction = counterpart.direction
     if isinstance(localisation, Cone):
-        cone = ConePatch(localisation)
+        cone = ConePatch(localisation, statistic_gain(localisation, selection))
         if direction is not None:
             cosine = unit_vectors(*direction) @ unit_vectors(localisation.ra, localisation.dec)
             if cosine < math.cos(cap_radius(localisation.area)) - 1e-15:
                 raise ValueError("the counterpart lies outside the cone.")
         return cone.log_distance, cone.log_profile + math.log(cone.area), cone.step
+    if isinstance(localisation, ErrorVolume):
+        ellipsoid = Ellipsoid(localisation, statistic_gain(localisation, selection))
+        return ellipsoid.towards(direction, counterpart.z)
     if isinstance(localisation, SkyMap):
         return _map_towards(localisation, direction)
     samples = smoothing.towards(localisation, direction)
     bandwidth = smoothing.counterpart_bandwidth(samples, counterpart.sigma_z / counterpart.z)
     nodes, profiles = _smooth_distances(samples, bandwidth, np.zeros(len(samples["prior"]), int))
-    return nodes, np.log(profiles[0].clip(profiles.max() * 1e-30)), min(bandwidth, _WIDEST_CELL)
+    return nodes, np.log(profiles[0].clip(profiles.max() * 1e-30)), min(bandwidth, WIDEST_CELL)
 
 
 def summed_profiles(patch: Patch, areas: Any) -> Array:
@@ -182,7 +198,7 @@ def _smooth_distances(samples: Columns, bandwidth: float, group: Array) -> tuple
     """
     distance, margin = samples["luminosity_distance"], smoothing.REACH * bandwidth
     ends = math.log(distance.min()) - margin, math.log(distance.max()) + margin
-    nodes = np.arange(*ends, bandwidth / _NODES_PER_WIDTH)
+    nodes = np.arange(*ends, bandwidth / NODES_PER_WIDTH)
     weights = distance**2 / samples["prior"] / len(distance)
     gather = sparse.csr_array((weights, (group, np.arange(len(group)))))
     posterior = (gather @ smoothing.gaussians(np.log(distance), nodes, bandwidth)).toarray()

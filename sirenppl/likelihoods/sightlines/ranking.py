@@ -1,9 +1,14 @@
 """Each catalogued galaxy's probability of being an event's host."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from sirenppl.data.columns import Array
 from sirenppl.hosts.cells import masses_at_edges
+from sirenppl.hosts.hosts import Hosts
+from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
 from sirenppl.likelihoods.sightlines.patches import ConePatch, Patch
 from sirenppl.likelihoods.sightlines.reduction import Reduction
 
@@ -12,7 +17,11 @@ _CELLS_AT_ONCE = 1_000_000
 
 
 def host_probabilities(
-    patch: Patch, reduction: Reduction, rungs: Array, log_distances: Array, log_densities: Array
+    patch: Patch | Ellipsoid,
+    reduction: Reduction,
+    rungs: Array,
+    log_distances: Array,
+    log_densities: Array,
 ) -> tuple[Array, Array]:
     """The rows of the event's galaxies in the catalogue, and their probabilities.
 
@@ -21,14 +30,13 @@ def host_probabilities(
     """
     hosts = reduction.hosts
     assert hosts
-    edges, nodes = reduction.edges(patch.step / _FINER), patch.log_distance
+    members, heights, tile, profiles_of = _candidates(patch, hosts)
+    shape = patch.gaussians if isinstance(patch, Ellipsoid) else patch
+    edges, nodes = reduction.edges(shape.step / _FINER), shape.log_distance
+    totals = reduction.totals()
     if isinstance(patch, ConePatch):
-        members = hosts.in_cone(patch.cone)
-        tile = np.zeros_like(members)
         moments = np.concatenate([w.moments(members, edges) for w in hosts.weightings])
         totals = reduction.cone_totals(patch, moments)
-    else:
-        (members, tile), totals = hosts.in_tiles(patch.tiles), reduction.totals()
 
     def at_edges(table: Array) -> Array:
         return np.interp(np.log(edges), np.log(rungs), table)
@@ -47,10 +55,29 @@ def host_probabilities(
     parts = len(members) * max(len(edges), len(nodes)) // _CELLS_AT_ONCE + 1
     for chunk in np.array_split(np.arange(len(members)), parts):
         tiles, own_tile = np.unique(tile[chunk], return_inverse=True)
-        profiles = patch.profiles(tiles)
+        profiles = profiles_of(tiles)
         for weighting, taken in zip(hosts.weightings, response, strict=True):
             moments = weighting.moments(members[chunk], edges, np.arange(len(chunk)), len(chunk))
             probabilities[chunk] += np.sum(
                 masses_at_edges(moments) * (profiles @ taken)[own_tile], 1
             )
-    return hosts.sample.rows[members], probabilities
+    return hosts.sample.rows[members], probabilities * heights
+
+
+def _candidates(
+    patch: Patch | Ellipsoid, hosts: Hosts
+) -> tuple[Array, Any, Array, Callable[[Array], Array]]:
+    """Galaxies, a factor on each, their tiles, and the function that gives tiles' profiles."""
+    if isinstance(patch, Ellipsoid):
+        (*found, means), gaussians = patch.find(hosts), patch.gaussians
+
+        def profiles(tiles: Array) -> Array:
+            z = np.full(len(tiles), gaussians.typical_z)
+            return gaussians.profiles(np.eye(len(tiles)), means[tiles], z)
+
+        return found[0], found[1], found[2], profiles
+    if isinstance(patch, ConePatch):
+        members = hosts.in_cone(patch.cone)
+        return members, 1.0, np.zeros_like(members), patch.profiles
+    members, tile = hosts.in_tiles(patch.tiles)
+    return members, 1.0, tile, patch.profiles

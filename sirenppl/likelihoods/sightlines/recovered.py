@@ -32,16 +32,17 @@ class Recovered(Selection):
     ) -> None:
         if population.mass is None:
             raise ValueError("Selection by Injections needs a mass model: Population(mass=...).")
-        primary, secondary = population.mass_tables(both=injections.has_secondary)
-        if pm.pytensorf.rvs_in_graph([pt.as_tensor(part) for part in (*primary, *secondary)]):
+        masses = population.mass_tables(both=injections.has_secondary)
+        parts = *masses.primary, *masses.secondary, population.log_mass_scale(pt.ones(1))
+        if pm.pytensorf.rvs_in_graph([pt.as_tensor(part) for part in parts]):
             raise ValueError(
                 "Cones and maps say nothing of the masses, so the injections alone would fit the "
                 "mass model. Fix its parameters, or give posterior samples as sp.Events."
             )
         log_distance, table = distance_grid([injections.table]), injections.table
         points, (log_scale,) = lay_out([table], [paired(table, population)], log_distance)
-        shift, density, _ = population.distance_tables(cosmology, log_distance)
-        factors = uniform_factors(shift, density, primary, secondary)
+        space = population.distance_tables(cosmology, log_distance)
+        factors = uniform_factors(population, space, masses)
         found = PointSet(f"{name}_injections", points, 1, influence=0)
         square = found.squared(f"{name}_squares").sums(factors.squared())[0]
         self.effective_count = 1 / relative_variance(

@@ -10,6 +10,7 @@ from sirenppl.hosts.cells import cell_edges, even_rule, redshifts_at, two_point_
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.hosts.kernels import MOMENTS
 from sirenppl.likelihoods.layers import Layer, whole_sky_areas
+from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
 from sirenppl.likelihoods.sightlines.lines import Line
 from sirenppl.likelihoods.sightlines.patches import ConePatch, Patch, summed_profiles
 
@@ -44,7 +45,7 @@ class Reduction:
     def __init__(
         self, hosts: Hosts | None, layers: list[Layer], z_range: tuple[float, float], width: float
     ) -> None:
-        self.hosts, self._layers, self._z_range = hosts, layers, z_range
+        self.hosts, self.layers, self._z_range = hosts, layers, z_range
         self._breaks = hosts.z_range if hosts else ()
         self._selection_step = min(0.7 * width, _WIDEST_CELL)
         self._areas = whole_sky_areas(hosts)
@@ -59,7 +60,9 @@ class Reduction:
         z, weights = self._points(edges, self.hosts.total_moments(edges))
         return Region(shares, z, weights / self.totals()[:, None] / self._areas.sum())
 
-    def reduce(self, patch: Patch) -> Reduced:
+    def reduce(self, patch: Patch | Ellipsoid) -> Reduced:
+        if isinstance(patch, Ellipsoid):
+            return self._ellipsoid(patch)
         return self._cone(patch) if isinstance(patch, ConePatch) else self._tiled(patch)
 
     def edges(self, step: float) -> Array:
@@ -78,7 +81,7 @@ class Reduction:
         """Redshifts, quadrature weights and (limit, z) density of a layer that is no catalogue."""
         if (layer, step) not in self._spreads:
             z, sizes = even_rule(cell_edges(step, *self._z_range, self._breaks))
-            self._spreads[layer, step] = z, sizes, self._layers[layer].absent(self.hosts, z)
+            self._spreads[layer, step] = z, sizes, self.layers[layer].absent(self.hosts, z)
         return self._spreads[layer, step]
 
     def cone_totals(self, patch: ConePatch, moments: Array) -> Array:
@@ -122,7 +125,7 @@ class Reduction:
         step = step if step > 0.7 * patch.step else patch.step
         shares, z, weights = self._in_cone(patch, step)
         lines = []
-        for index, layer in enumerate(self._layers):
+        for index, layer in enumerate(self.layers):
             if layer.is_catalogue:
                 points = z[layer.weighting], weights[layer.weighting]
             else:
@@ -140,20 +143,42 @@ class Reduction:
             profiles = summed_profiles(patch, areas)
             posterior = profiles @ np.exp(3 * patch.log_distance)
             surveyed = 1 - posterior[0] / posterior.sum()
-        for index, layer in enumerate(self._layers):
+        for index, layer in enumerate(self.layers):
             if layer.is_catalogue:
                 lines.append(self._galaxies(patch, layer.weighting))
                 continue
-            z, sizes, density = self.spread(index, min(2 * patch.step, _WIDEST_CELL))
-            density = density * (posterior > 0)[:, None]
-            scale = density.max(axis=0)
-            mixes, mix = np.unique(
-                density / np.where(scale > 0, scale, 1), axis=1, return_inverse=True
-            )
-            lines.append(
-                Line.of_profiles(z, sizes * scale, mix, mixes.T @ profiles, patch.log_distance)
-            )
+            z, weights, mixes, mix = self._mixes(index, patch.step, posterior > 0)
+            lines.append(Line.of_profiles(z, weights, mix, mixes @ profiles, patch.log_distance))
         return Reduced(lines, None, surveyed > 0.5 and not len(lines[0].z))
+
+    def _ellipsoid(self, ellipsoid: Ellipsoid) -> Reduced:
+        lines, step = [], ellipsoid.gaussians.step
+        if self.hosts:
+            found = zip(
+                ellipsoid.galaxy_lines(self.hosts, self._z_range), self.totals(), strict=True
+            )
+            lines = [line.scaled(self.allows(line.z) / total) for line, total in found]
+        shares, means = ellipsoid.by_limit(self.hosts)
+        for index in range(len(lines), len(self.layers)):
+            z, weights, mixes, mix = self._mixes(index, 1.5 * step, shares.any(axis=1))
+            lines.append(ellipsoid.gaussians.line(z, weights, mixes @ shares, mix, means))
+        is_surveyed = shares[0].sum() < 0.5 or bool(self.hosts and self.hosts.is_complete)
+        return Reduced(lines, None, is_surveyed and not len(lines[0].z))
+
+    def _mixes(
+        self, layer: int, step: float, is_reached: Array
+    ) -> tuple[Array, Array, Array, Array]:
+        """Points of a layer that is no catalogue: redshifts and weights; the distinct (mix, limit)
+        proportions among the limits that an event reaches; and each point's mix."""
+        # Rounded, so that events can share the points.
+        z, sizes, density = self.spread(
+            layer, min(2 ** (np.floor(4 * np.log2(2 * step)) / 4), _WIDEST_CELL)
+        )
+        density = density * is_reached[:, None]
+        scale = density.max(axis=0)
+        z, sizes, density, scale = (v[..., scale > 0] for v in (z, sizes, density, scale))
+        mixes, mix = np.unique(density / scale, axis=1, return_inverse=True)
+        return z, sizes * scale, mixes.T, mix
 
     def _galaxies(self, patch: Patch, weighting: int) -> Line:
         """Two points in each cell, placed for all its galaxies, share their likelihood."""

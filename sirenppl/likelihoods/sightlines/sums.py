@@ -12,7 +12,7 @@ from pytensor.gradient import disconnected_grad
 from sirenppl.cosmology import DistanceLadder, Fiducial
 from sirenppl.data.columns import Array
 from sirenppl.hosts.cells import NEAREST, spread_onto
-from sirenppl.likelihoods.layers import Layer
+from sirenppl.likelihoods.layers import Layer, layers_of
 from sirenppl.likelihoods.sightlines.lines import Line, Lines
 from sirenppl.likelihoods.sightlines.reduction import Reduction, Region
 from sirenppl.numerics.parameters import Tensor
@@ -74,12 +74,13 @@ class SightlineSums:
         usual = np.log(fiducial.distance(self.ladder.z) / fiducial.h)
         if self._can_reach(usual, usual).all():
             return np.empty(0, int)
-        try:
-            draws = pm.draw(self.ladder.log_distances, _PRIOR_DRAWS, 0, mode="FAST_COMPILE")
-        except NotImplementedError:  # An improper prior.
-            draws = usual + np.array([[-3.0], [3.0]])
-        ends = np.nanmin(draws, axis=0) - _PRIOR_MARGIN, np.nanmax(draws, axis=0) + _PRIOR_MARGIN
-        return np.flatnonzero(~self._can_reach(*ends))
+        nearest, farthest = prior_distances(self.ladder)
+        return np.flatnonzero(~self._can_reach(nearest - _PRIOR_MARGIN, farthest + _PRIOR_MARGIN))
+
+    def log_uniform_selection(self, selection: Selection) -> Tensor:
+        """ln beta for hosts that are uniform in volume."""
+        uniform = Reduction(None, layers_of(None, self.ladder), self._z_range, selection.width)
+        return self.log_selection(selection, uniform, [uniform.whole_sky()])[0]
 
     def log_selection(
         self, selection: Selection, reduction: Reduction, regions: Sequence[Region]
@@ -89,7 +90,7 @@ class SightlineSums:
         step = min(selection.width / _NODES_PER_WIDTH, _WIDEST_STEP)
         nodes = np.geomspace(low, high, math.ceil(math.log(high / low) / step) + 1)
         matrices = [
-            self._at_nodes(k, nodes, step, reduction, regions) for k in range(len(self.layers))
+            _at_nodes(k, nodes, step, reduction, regions) for k in range(len(reduction.layers))
         ]
         filled = np.flatnonzero(np.any([matrix.any(axis=0) for matrix, _ in matrices], axis=0))
         used = slice(filled[0], filled[-1] + 1)
@@ -98,24 +99,37 @@ class SightlineSums:
         found = found * pt.exp(ladder.at(self.log_rate, nodes))
         volumes = pt.exp(ladder.at(ladder.log_volumes, nodes)) / nodes**2
         beta = 0.0
-        for k, (layer, (matrix, row)) in enumerate(zip(self.layers, matrices, strict=True)):
+        for k, (layer, (matrix, row)) in enumerate(zip(reduction.layers, matrices, strict=True)):
             name, shape = f"{self._name}_{k}_selection", (None, len(matrix))
             shared = pytensor.shared(matrix[:, used].T.copy(), name, shape=shape)
             sums = (found if layer.is_catalogue else found * volumes) @ shared
             beta = beta + layer.coefficient * sums[row]
         return pt.log(beta)
 
-    def _at_nodes(
-        self, k: int, nodes: Array, step: float, reduction: Reduction, regions: Sequence[Region]
-    ) -> tuple[Array, Array | slice]:
-        """A layer's weights as a (row, node) matrix, and each region's row."""
-        if self.layers[k].is_catalogue:
-            own = self.layers[k].weighting
-            rows = [spread_onto(nodes, region.z[own], region.weights[own]) for region in regions]
-            return np.array(rows), slice(None)
-        z, sizes, density = reduction.spread(k, step)
-        shares, row = np.unique([region.shares for region in regions], axis=0, return_inverse=True)
-        return np.array([spread_onto(nodes, z, sizes * z**2 * d) for d in shares @ density]), row
-
     def _can_reach(self, nearest: Array, farthest: Array) -> Array:
         return np.any([lines.can_reach(nearest, farthest) for lines in self._lines], axis=0)
+
+
+def prior_distances(ladder: DistanceLadder) -> tuple[Array, Array]:
+    """The least and the greatest ln(distance) of each rung, among draws from the prior."""
+    try:
+        seeded = {"random_seed": 0, "mode": "FAST_COMPILE"}
+        with np.errstate(all="ignore"):
+            draws, valid = pm.draw([ladder.log_distances, ladder.is_valid], _PRIOR_DRAWS, **seeded)
+    except NotImplementedError:  # An improper prior.
+        return np.log(ladder.z) - 100, np.log(ladder.z) + 100
+    draws = draws[valid] if valid.any() else draws
+    return draws.min(axis=0), draws.max(axis=0)
+
+
+def _at_nodes(
+    k: int, nodes: Array, step: float, reduction: Reduction, regions: Sequence[Region]
+) -> tuple[Array, Array | slice]:
+    """A layer's weights as a (row, node) matrix, and each region's row."""
+    if reduction.layers[k].is_catalogue:
+        own = reduction.layers[k].weighting
+        rows = [spread_onto(nodes, region.z[own], region.weights[own]) for region in regions]
+        return np.array(rows), slice(None)
+    z, sizes, density = reduction.spread(k, step)
+    shares, row = np.unique([region.shares for region in regions], axis=0, return_inverse=True)
+    return np.array([spread_onto(nodes, z, sizes * z**2 * d) for d in shares @ density]), row

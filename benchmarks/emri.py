@@ -1,0 +1,236 @@
+"""Speed and accuracy of EMRI and joint fits. Run `python -m benchmarks.emri --help`."""
+
+import itertools
+import resource
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from astropy.cosmology import FlatLambdaCDM
+from scipy import stats
+
+import sirenppl as sp
+from benchmarks.studies import run
+from tests import helpers
+from tests import reference_hosts as ref
+
+TRUTH = {"H0": 73.0, "Om0": 0.25, "w0": -1.0, "wa": 0.0}
+PRIORS = {"LCDM": {"H0": (60, 86), "Om0": (0.04, 0.5)}, "DE": {"w0": (-3, -0.3), "wa": (-1, 1)}}
+
+
+def cosmology(**changes):
+    return sp.Flatw0waCDM(**TRUTH | changes)
+
+
+def fit(scenario, hosts, population, selection, events, **options):
+    with pm.Model():
+        free = {name: pm.Uniform(name, *bounds) for name, bounds in PRIORS[scenario].items()}
+        sp.DarkSiren(
+            "emri", cosmology(**free), hosts, population, selection=selection, observed=events
+        )
+        return sp.sample(quiet=True, **options)
+
+
+def hosts_of(mock):
+    return sp.Hosts(mock.galaxies, completeness=1.0, z_range=mock.z_range)
+
+
+def conventional_fit(scenario, mock, **options):
+    """The paper's likelihood, on lists that are cut as the paper cuts them."""
+    bounds = PRIORS[scenario]
+    corners = [
+        cosmology(**dict(zip(bounds, c, strict=True))) for c in itertools.product(*bounds.values())
+    ]
+    lists, population = (
+        sp.simulate.host_lists(mock, corners),
+        sp.Population(rate=sp.rate.PowerLaw(1)),
+    )
+    return fit(scenario, None, population, sp.selection.Ignored(), lists, **options)
+
+
+def accuracy():
+    """The range of the total's error across the posterior of 100 events, and of a real event's."""
+    mock = sp.simulate.emris(
+        cosmology(), events=100, threshold=50, density=3e-4, area=30, random_seed=0
+    )
+    sky, rng = (
+        {k: mock.galaxies[k] for k in ("ra", "dec", "z", "sigma_z")},
+        np.random.default_rng(0),
+    )
+    cut, footprint = sp.selection.DistanceCut(1e5, 0.1), np.ones(12)
+    hosts = sp.Hosts(sky, completeness=0.01, z_range=mock.z_range, footprint=footprint)
+    idata = fit("LCDM", hosts, sp.Population(z_range=(0, 4.5)), cut, mock.events, random_seed=0)
+    rows = rng.choice(1000, 8)
+    draws = zip(*(idata.posterior[name].values[0, rows] for name in ("H0", "Om0")), strict=True)
+    curves = [ref.curves(FlatLambdaCDM(*draw)) for draw in draws]
+    catalogue, detected = (
+        ref.Catalogue(sky, mock.z_range, 0.01, step=0.002),
+        ref.distance_cut(1e5, 0.1),
+    )
+    expected = [
+        catalogue.terms(
+            ref.Volume(e.ra, e.dec, e.distance, e.covariance), curves, detected, lambda z: z < 4.5
+        )
+        for e in mock.events.values()
+    ]
+    errors = idata.log_likelihood["emri"].values[0, rows] - np.transpose(expected)
+    print(
+        f"100 volumes: range {np.ptp(errors.sum(axis=1)):.4f}, worst term {np.abs(errors).max():.4f}"
+    )
+    folder = helpers.REAL_DATA / "lisa/EVENT_1003"
+    idata = fit(
+        "LCDM",
+        None,
+        sp.Population(rate=sp.rate.PowerLaw(1)),
+        sp.selection.Ignored(),
+        sp.read_emris(folder),
+        random_seed=0,
+    )
+    draws = zip(*(idata.posterior[name].values[0, :200] for name in ("H0", "Om0")), strict=True)
+    errors = idata.log_likelihood["emri"].values[0, :200, 0] - [
+        ref.conventional_list(folder, *d) for d in draws
+    ]
+    print(f"EVENT_1003: worst error {np.abs(errors).max():.4f}")
+
+
+def loud(realisations=5):
+    """Half the 90% interval of the averaged posterior for SNR > 100, as the paper quotes it."""
+    for population in ("pessimistic", "fiducial", "optimistic"):
+        draws = {}
+        for seed in range(int(realisations)):
+            rng = np.random.default_rng(seed)
+            mock = sp.simulate.emris(
+                cosmology(), population, threshold=100, area=60, random_seed=rng
+            )
+            hosts, early = (
+                hosts_of(mock),
+                {k: e for k, e in mock.events.items() if rng.random() < 0.4},
+            )
+            for (years, events), scenario in itertools.product(
+                ((10, mock.events), (4, early)), PRIORS
+            ):
+                if events:
+                    idata = fit(
+                        scenario,
+                        hosts,
+                        mock.population,
+                        mock.selection,
+                        events,
+                        draws=250,
+                        random_seed=rng,
+                    )
+                    for name in PRIORS[scenario]:
+                        draws.setdefault((years, name), []).append(idata.posterior[name].values)
+        for (years, name), values in sorted(draws.items()):
+            pooled, single = (
+                np.diff(np.quantile(values, [0.05, 0.95], axis), axis=0).mean() / 2
+                for axis in (None, (1, 2))
+            )
+            print(
+                f"{population}, {years} yr, {name}: {pooled:.3f}; one mission {single:.3f}",
+                flush=True,
+            )
+
+
+def full():
+    """All 2,941 detections of the fiducial population."""
+    began = perf_counter()
+    mock = sp.simulate.emris(cosmology(), events=2941, random_seed=0)
+    print(f"{len(mock.galaxies):,} galaxies, simulated in {perf_counter() - began:.0f} s")
+    for scenario, names in PRIORS.items():
+        began = perf_counter()
+        galaxies = sp.Galaxies(mock.galaxies)
+        idata = fit(
+            scenario,
+            hosts_of(mock._replace(galaxies=galaxies)),
+            mock.population,
+            mock.selection,
+            mock.events,
+            random_seed=0,
+        )
+        found = [
+            f"{k} {idata.posterior[k].mean():.4f} +- {idata.posterior[k].std():.4f}" for k in names
+        ]
+        print(
+            f"{scenario}: {perf_counter() - began:.0f} s, of which {idata.attrs['grid_seconds']:.0f} s sampling;",
+            f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB;",
+            *found,
+            f"trusted {sp.report(idata).trusted}",
+            flush=True,
+        )
+
+
+def calibration(scenario="LCDM", realisations=40):
+    """The truth's posterior quantiles for one-year missions, with truths from the priors."""
+    rows = []
+    for seed in range(int(realisations)):
+        rng = np.random.default_rng([seed, list(PRIORS).index(scenario)])
+        truth = {name: rng.uniform(*bounds) for name, bounds in PRIORS[scenario].items()}
+        mock = sp.simulate.emris(
+            cosmology(**truth), years=1, density=0.002, area=60, random_seed=rng
+        )
+        options = {"draws": 250, "random_seed": rng}
+        fits = {
+            "ours": fit(
+                scenario, hosts_of(mock), mock.population, mock.selection, mock.events, **options
+            ),
+            "conventional": conventional_fit(scenario, mock, **options),
+        }
+        for (form, idata), name in itertools.product(fits.items(), truth):
+            draws, events = idata.posterior[name].values, idata.log_likelihood.sizes["emri_event"]
+            pull = (draws.mean() - truth[name]) / draws.std()
+            rows.append(
+                {
+                    "form": form,
+                    "name": name,
+                    "rank": np.mean(draws < truth[name]),
+                    "pull": pull,
+                    "sd": draws.std(),
+                    "events": events,
+                }
+            )
+    for (form, name), table in pd.DataFrame(rows).groupby(["form", "name"]):
+        print(
+            f"{form}, {name}: KS p {stats.kstest(table['rank'], 'uniform').pvalue:.2g};",
+            f"pull {table.pull.mean():.2f} +- {table.pull.sem():.2f}, rms {table.pull.std():.2f};",
+            f"sd {table.sd.mean():.3g}; {table.events.mean():.0f} events",
+        )
+
+
+def drift(models="static,drifting,evolving"):
+    """H0 from 500 mergers whose masses grow as (1 + z)**0.4, for a true 67.9."""
+    peak = helpers.population()
+    truth = sp.Population(peak.mass, peak.pairing, peak.rate, mass_scale=lambda z: (1 + z) ** 0.4)
+    events, injections, _ = sp.simulate.catalogue(
+        helpers.cosmology(), truth, 500, samples=1000, random_seed=0
+    )
+    for kind in models.split(","):
+        began = perf_counter()
+        with pm.Model():
+            taper = {"m_min": pm.Uniform("m_min", 2, 10), "delta_m": pm.Uniform("delta_m", 1, 10)}
+            mass = sp.mass.HSGP(
+                "mass", 2, 200, evolves_to=3 if kind == "evolving" else None, **taper
+            )
+            slope = pm.Normal("drift", 0, 0.5) if kind == "drifting" else 0.0
+            population = sp.Population(
+                mass,
+                sp.pairing.PowerLaw(pm.Normal("beta", 1, 2)),
+                sp.rate.MadauDickinson(pm.Normal("gamma", 2.7, 2), 2.9, 1.9),
+                mass_scale=lambda z, slope=slope: (1 + z) ** slope,
+            )
+            H0 = pm.Uniform("H0", 20, 200)
+            sp.SpectralSiren(
+                "gw", helpers.cosmology(H0), population, selection=injections, observed=events
+            )
+            idata = sp.sample(random_seed=0, progressbar=False)
+        H0 = idata.posterior["H0"].values
+        print(
+            f"{kind}: H0 {np.quantile(H0, [0.05, 0.5, 0.95]).round(1)}, the truth's quantile",
+            f"{np.mean(H0 < 67.9):.4f}, {perf_counter() - began:.0f} s",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    run(accuracy, loud, full, calibration, drift)
