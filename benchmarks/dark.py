@@ -77,9 +77,9 @@ def real():
         print(ranked[["id_2mass", "name", "z", "probability"]].head(5))
 
 
-def bias(form="cone", realisations=200):
+def bias(names="exact,photometric,Complete", limit=17, realisations=200):
     """H0 from a magnitude-limited catalogue, in a new clustered universe each time."""
-    population, limit, rows = sp.Population(z_range=(0, 0.6)), 17.0, []
+    population, limit, rows = sp.Population(z_range=(0, 0.6)), float(limit), []
     limited = sp.completeness.MagnitudeLimit("magnitude", limit, "K")
     cases = {
         "exact": (0, limited),
@@ -90,10 +90,11 @@ def bias(form="cone", realisations=200):
         rng = np.random.default_rng(seed)
         universe = sp.simulate.universe(TRUTH, population.z_range, 0.002, area=400, random_seed=rng)
         mock = sp.simulate.localisations(
-            TRUTH, universe, 100, threshold=1550, area=2, form=form, random_seed=rng
+            TRUTH, universe, 100, threshold=1550, area=2, random_seed=rng
         )
         held = np.mean(universe["magnitude"][mock.truth["host"]] <= limit)
-        for case, (error, completeness) in cases.items():
+        for case in names.split(","):
+            error, completeness = cases[case]
             galaxies = sp.simulate.survey(
                 universe, magnitude_limit=limit, redshift_error=error, random_seed=rng
             )
@@ -107,6 +108,7 @@ def bias(form="cone", realisations=200):
                     "bias": H0.mean() - 70,
                     "sd": H0.std(),
                     "rank": np.mean(H0 < 70),
+                    "log_bias": np.average(np.log(H0 / 70), weights=1 / H0),
                 }
             )
     for case, table in pd.DataFrame(rows).groupby("case"):
@@ -115,7 +117,9 @@ def bias(form="cone", realisations=200):
             f"{case}: holds {mean.held:.0%} of the hosts; "
             f"bias {mean.bias:.2f} +- {table.bias.sem():.2f}, "
             f"sd {mean.sd:.2f}, ratio {mean.bias / mean.sd:.2f}; truth within the 68% interval "
-            f"{np.mean(np.abs(table['rank'] - 0.5) < 0.34):.0%}"
+            f"{np.mean(np.abs(table['rank'] - 0.5) < 0.34):.0%}; "
+            f"under a prior of 1 / H0, the bias of ln H0 is {mean.log_bias:.4f} "
+            f"+- {table.log_bias.sem():.4f}"
         )
 
 

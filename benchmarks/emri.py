@@ -50,7 +50,7 @@ def conventional_fit(scenario, mock, **options):
 
 
 def accuracy():
-    """The range of the total's error across the posterior of 100 events, and of a real event's."""
+    """The range of the total's error across the posterior, for 100 events and a real one."""
     mock = sp.simulate.emris(
         cosmology(), events=100, threshold=50, density=3e-4, area=30, random_seed=0
     )
@@ -76,7 +76,7 @@ def accuracy():
     ]
     errors = idata.log_likelihood["emri"].values[0, rows] - np.transpose(expected)
     print(
-        f"100 volumes: range {np.ptp(errors.sum(axis=1)):.4f}, worst term {np.abs(errors).max():.4f}"
+        f"100 volumes: range {np.ptp(errors.sum(axis=1)):.4f},", f"worst {np.abs(errors).max():.4f}"
     )
     folder = helpers.REAL_DATA / "lisa/EVENT_1003"
     idata = fit(
@@ -153,7 +153,8 @@ def full():
             f"{k} {idata.posterior[k].mean():.4f} +- {idata.posterior[k].std():.4f}" for k in names
         ]
         print(
-            f"{scenario}: {perf_counter() - began:.0f} s, of which {idata.attrs['grid_seconds']:.0f} s sampling;",
+            f"{scenario}: {perf_counter() - began:.0f} s,",
+            f"of which {idata.attrs['grid_seconds']:.0f} s sampling;",
             f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB;",
             *found,
             f"trusted {sp.report(idata).trusted}",

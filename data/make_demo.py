@@ -20,9 +20,9 @@ population = sp.Population(
 events, injections, _ = sp.simulate.catalogue(
     sp.FlatLambdaCDM(H0=70, Om0=0.3065),
     population,
-    events=60,
-    samples=500,
-    injections=20_000,
+    events=200,
+    samples=300,
+    injections=50_000,
     random_seed=0,
 )
 sp.write_events(events, Path(__file__).with_name("events.h5"))

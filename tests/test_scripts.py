@@ -22,7 +22,9 @@ def test_model_script_recovers_the_demo_truth(name, tmp_path, monkeypatch, capsy
         assert 0.001 < (idata.posterior[variable] < truth).mean() < 0.999
 
 
-@pytest.mark.parametrize("name", ["dark_siren", "dark_siren_with_masses", "bright_siren"])
+@pytest.mark.parametrize(
+    "name", ["dark_siren", "dark_siren_with_masses", "bright_siren", "emri", "joint"]
+)
 def test_model_script_recovers_the_truth_of_its_simulation(name, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [name, str(tmp_path)])
     runpy.run_path(str(ROOT / "models" / f"{name}.py"))
@@ -30,6 +32,12 @@ def test_model_script_recovers_the_truth_of_its_simulation(name, tmp_path, monke
     idata = xr.load_datatree(tmp_path / f"{name}.nc")
     assert sp.report(idata).trusted
     assert 0.001 < (idata.posterior["H0"] < 70).mean() < 0.999
+
+
+def test_the_dark_energy_script_covers_lambda(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["dark_energy", str(tmp_path)])
+    _, mean, sd = sp.pivot_w(runpy.run_path(str(ROOT / "models/dark_energy.py"))["idata"])
+    assert abs(mean + 1) < 3.3 * sd < 0.3
 
 
 def test_example_of_an_own_mass_model():

@@ -13,6 +13,7 @@ from sirenppl.inference.monte_carlo import compression_error
 from sirenppl.inference.nuts import Chains, Nuts
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
+from sirenppl.numerics.threads import cores
 
 MAX_COMPRESSION_ERROR = 0.1
 """The largest standard deviation of the error in ln L that a fit may have."""
@@ -49,7 +50,7 @@ class Fit:
         is_small = size <= _MOST_POINTS_OF_SMALL_DATA
         self._training_draws, self._final_error = _SMALL_DATA if is_small else _LARGE_DATA
         with self.phases("compile"):
-            self._nuts = Nuts(self.posterior, self.phases.cores, self.rng)
+            self._nuts = Nuts(self.posterior, cores.get(), self.rng)
 
     def explore(self) -> None:
         """Find the posterior and learn its shape, on subsets that hold where the chains went."""

@@ -1,7 +1,6 @@
 """Phases of work: each shows its progress, and can spread over the cores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -9,26 +8,25 @@ from time import perf_counter
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
+from sirenppl.numerics.threads import in_threads
+
 
 @dataclass
 class Phase:
-    cores: int = 1
     update: Callable[[float], None] = lambda share: None
     """Takes the share of the work that is done."""
 
     def map[T, R](self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """`work` on each item, in threads, with the results in order."""
         results = []
-        with ThreadPoolExecutor(self.cores) as pool:
-            for result in pool.map(work, items):
-                results.append(result)
-                self.update(len(results) / len(items))
+        for result in in_threads(work, items):
+            results.append(result)
+            self.update(len(results) / len(items))
         return results
 
 
 @dataclass
 class Phases:
-    cores: int
     visible: bool
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -44,6 +42,6 @@ class Phases:
             redirect_stderr=False,
         ) as bar:
             task = bar.add_task(title, total=None)
-            yield Phase(self.cores, lambda share: bar.update(task, total=1.0001, completed=share))
+            yield Phase(lambda share: bar.update(task, total=1.0001, completed=share))
             bar.update(task, total=1, completed=1)
         self.seconds[title] = self.seconds.get(title, 0) + perf_counter() - began

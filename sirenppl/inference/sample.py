@@ -4,11 +4,9 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, Literal
 
-import numba
 import numpy as np
 import pymc as pm
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from sirenppl.inference.fit import Fit
 from sirenppl.inference.methods import by_grid, by_nuts, suits_grid
@@ -16,6 +14,7 @@ from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
 from sirenppl.inference.report import report
 from sirenppl.likelihoods.core import sirens_in
+from sirenppl.numerics.threads import using_cores
 
 # A GP's posterior needs short steps. A sharp mass edge makes ln L rough, and a high target would
 # then shrink the step until it resolves single samples.
@@ -84,13 +83,12 @@ def sample(
     if model is None:
         raise TypeError("Call sp.sample inside `with pm.Model():`, or give it `model=`.")
     rng = np.random.default_rng(random_seed)
-    phases = Phases(cores or numba.config.NUMBA_DEFAULT_NUM_THREADS, progressbar and not quiet)
+    phases = Phases(progressbar and not quiet)
     if target_accept is None:
         has_gp = any(siren.population.processes for siren in sirens_in(model))
         target_accept = _ACCEPT_WITH_GP if has_gp else _ACCEPT_WITHOUT
     settings = {"chains": chains, "tune": tune, "target_accept": target_accept}
-    # Chains and blocks take a core each, and one BLAS thread keeps the arithmetic repeatable.
-    with threadpool_limits(1):
+    with using_cores(cores):
         posterior = Posterior(model, initvals, int(rng.integers(2**32)))
         if method == "grid" or (method == "auto" and suits_grid(posterior)):
             idata = by_grid(posterior, (chains, draws), phases, rng)

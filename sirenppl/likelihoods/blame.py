@@ -1,12 +1,9 @@
 """Preparing events, and naming the one that an error is about."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-
-import numba
-from threadpoolctl import threadpool_limits
 
 from sirenppl.cosmology import Fiducial
+from sirenppl.numerics.threads import in_threads, using_cores
 
 
 def each_event[T, R](work: Callable[[str, T], R], events: Mapping[str, T]) -> list[R]:
@@ -19,8 +16,8 @@ def each_event[T, R](work: Callable[[str, T], R], events: Mapping[str, T]) -> li
             raise ValueError(f"Event {name!r}: {error}") from error
 
     Fiducial.of()  # Its first use compiles a graph, which threads must not do.
-    with threadpool_limits(1), ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-        return list(pool.map(blamed, events))
+    with using_cores():
+        return list(in_threads(blamed, events))
 
 
 def list_names(names: Sequence[str], most: int = 10) -> str:

@@ -9,8 +9,10 @@ from pytensor.graph import Apply, Op
 from sirenppl.data.columns import Array
 from sirenppl.likelihoods.ops.line_kernels import SCALE, log_sums_by_draw
 from sirenppl.numerics.parameters import Tensor
+from sirenppl.numerics.threads import cores, in_threads
 
 _SHIFTS_PER_NODE = 3
+_WORTH_THREADS = 5000
 _STENCIL = np.arange(-1, 3)
 # Row k holds the coefficients of t**k in the four cubic Lagrange weights.
 _CUBIC = np.linalg.inv(np.vander(_STENCIL, increasing=True))
@@ -73,5 +75,12 @@ def _shifts(log_distance: Array) -> Array | None:
 
 
 def _exact(data: list[Array], log_distance: Array, log_density: Array) -> Array:
-    tables = np.broadcast_arrays(log_distance, log_density)
-    return log_sums_by_draw(*data, *(np.array(table, order="C") for table in tables))
+    (points, lines, profiles), tables = data, np.broadcast_arrays(log_distance, log_density)
+    tables = tuple(np.array(table, order="C") for table in tables)
+
+    def work(part: Array) -> Array:
+        return log_sums_by_draw(points, part, profiles, *tables)
+
+    if len(lines) * len(tables[0]) < _WORTH_THREADS:
+        return work(lines)
+    return np.hstack(list(in_threads(work, np.array_split(lines, cores.get()))))

@@ -94,9 +94,13 @@ def log_sums_by_draw(
     points: Array, lines: Array, profiles: Array, log_distance: Array, log_density: Array
 ) -> Array:
     """`log_sums` for tables that have one row per draw."""
-    sums = np.empty((len(log_distance), len(lines)))
-    for k in range(len(sums)):
-        sums[k] = log_sums(points, lines, profiles, log_distance[k], log_density[k])
+    sums = np.full((len(log_distance), len(lines)), np.nan)
+    usable = np.flatnonzero(np.isfinite(log_distance.sum(axis=1) + log_density.sum(axis=1)))
+    # One line at a time stays in the cache.
+    for k in range(len(lines)):
+        for draw in usable:
+            tables = log_distance[draw], log_density[draw]
+            sums[draw, k] = _walk(points, lines[k], profiles, tables[0], tables[1])[0]
     return sums
 
 
