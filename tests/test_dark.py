@@ -256,7 +256,7 @@ def test_an_empty_volume():
     assert_allclose(empty, expected[:, [0, 0]], atol=0.002)
     assert_allclose(half[:, 1], empty[:, 1], atol=0.002)
     for completeness in (1.0, COMPLETE):
-        with pytest.raises(ValueError, match="No host is possible for GW2: "):
+        with pytest.raises(ValueError, match="No host is possible for GW2: the catalogue is"):
             dark_model(sp.Hosts(table, completeness=completeness), events, CUT)
 
 

@@ -98,6 +98,7 @@ def test_bad_galaxies(change, message):
         ({"completeness": 1.2}, ValueError, "completeness must be between"),
         ({"completeness": sp.completeness.Complete}, TypeError, r"such as Complete\(\)"),
         ({"completeness": sp.completeness.Custom(lambda z: 2 + z)}, ValueError, "between 0 and 1"),
+        ({"completeness": COMPLETE, "footprint": np.ones(12)}, ValueError, "completeness=1.0"),
         ({"z_range": (0.3, 0.1)}, ValueError, "z_range must rise"),
         ({"footprint": np.ones(13)}, ValueError, "13 pixels"),
         ({"footprint": np.zeros(12)}, ValueError, "no galaxy is left"),

@@ -38,6 +38,11 @@ def test_the_field_has_the_clustering_of_sigma8(field):
     assert 0.7 < smoothed.std() < 0.81
 
 
+@pytest.mark.parametrize(("Om0", "bias"), [(0.04, 1), (1.0, 1), (0.3, 2.5)])
+def test_any_plausible_field_can_be_made(Om0, bias):
+    assert 0.5 < sp.simulate.DensityField(Om0, bias=bias, cells=64, random_seed=0).density.std() < 5
+
+
 def test_galaxies_fill_the_cap_and_cluster(universe):
     z = np.linspace(1e-4, 0.45, 500)
     expected = 0.002 * 300 * np.radians(1) ** 2 * np.trapezoid(ref.FIDUCIAL_VOLUME(z), z)

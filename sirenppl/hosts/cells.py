@@ -43,6 +43,13 @@ def two_point_rule(moments: Array) -> tuple[Array, Array]:
     return positions.clip(0, 1), total[:, None] * np.column_stack([1 - upper, upper])
 
 
+def share_out(positions: Array, total: Array, first: Array) -> tuple[Array, Array]:
+    """The weights at each cell's two positions that keep some (cell, any) first two moments."""
+    gap = np.diff(positions)
+    upper = (first - positions[:, :1] * total) / np.where(gap > 0, gap, np.inf)
+    return total - upper, upper
+
+
 def redshifts_at(edges: Array, positions: Array) -> Array:
     """The redshifts at (cell, any) positions within the cells."""
     return edges[:-1, None] + np.diff(edges)[:, None] * positions

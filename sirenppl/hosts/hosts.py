@@ -70,6 +70,11 @@ class Hosts:
         self.is_empty = fixed_value(self.fraction) == 0
         self.is_constant = isinstance(self.model, Constant)
         self.has_footprint = footprint is not None
+        if self.is_complete and self.has_footprint:
+            raise ValueError(
+                "Complete() has no missing hosts anywhere. For a catalogue that is complete within "
+                "a footprint, give completeness=1.0."
+            )
         self.left_out: dict[str, int] = {}
 
         rows, self.pixels = self._select(footprint)

@@ -1,12 +1,12 @@
 """A clustered universe of galaxies."""
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
+from scipy import fft
 from scipy.interpolate import CubicSpline
 
 from sirenppl.cosmology import Cosmology, Fiducial
@@ -51,23 +51,19 @@ class DensityField:
         cells: int = 128,
         random_seed: Seed = None,
     ) -> None:
-        from powerbox import LogNormalPowerBox  # Only simulations need it.
-
         if not (bias > 0 and cell > 0 and 8 <= cells <= 512):
             raise ValueError("bias and cell must be positive, and cells between 8 and 512.")
-        log_power = _log_power(Om0)
-        box = LogNormalPowerBox(
-            shape=(cells,) * 3,
-            size=(cells * cell,) * 3,
-            # A cell holds the mean over its volume.
-            pk=lambda k: bias**2 * np.exp(log_power(np.log(k)) - (k * cell) ** 2 / 12),
-            seed=int(np.random.default_rng(random_seed).integers(2**32)),
-            nthreads=1,
-        )
-        with warnings.catch_warnings():
-            # A slight shortfall of power at the grid's scale. A large one is an error.
-            warnings.filterwarnings("ignore", ".*small violation of the positive-definiteness")
-            self.cell, self.density = cell, 1 + box.delta_x()
+        shape, waves = (cells,) * 3, math.tau * fft.fftfreq(cells, cell)
+        k = np.sqrt(sum(axis**2 for axis in np.ix_(waves, waves, waves[: cells // 2 + 1])))
+        # A cell holds the mean over its volume.
+        power = bias**2 * np.exp(_log_power(Om0)(np.log(k.clip(1e-4))) - (k * cell) ** 2 / 12)
+        correlation = fft.irfftn(power * (k > 0), shape) / cell**3
+        # The Gaussian field whose exponential has that correlation (Coles and Jones 1991). A strong
+        # field asks for slightly negative power at the grid's scale.
+        gaussian_power = fft.rfftn(np.log1p(correlation)).real.clip(0)
+        noise = fft.rfftn(np.random.default_rng(random_seed).normal(size=shape))
+        density = np.exp(fft.irfftn(noise * np.sqrt(gaussian_power), shape))
+        self.cell, self.density = cell, density / density.mean()
 
     def at(self, positions: Array) -> Array:
         """The density over its mean, at rows of (x, y, z) in Mpc/h."""

@@ -22,7 +22,7 @@ from sirenppl.data.sky import (
     unit_vectors,
 )
 from sirenppl.data.volumes import ErrorVolume
-from sirenppl.hosts.cells import redshifts_at, two_point_rule
+from sirenppl.hosts.cells import redshifts_at, share_out, two_point_rule
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.hosts.weighting import GALAXY_REACH
 from sirenppl.likelihoods.sightlines.lensed import LensedGaussians, LogGain
@@ -32,7 +32,6 @@ from sirenppl.likelihoods.sightlines.lines import WIDEST_CELL, Line
 _DENSE_REACH, _SPARSE_REACH, _DENSE = 5.0, 8.0, 3000
 _PLAUSIBLE, _COARSER = 3.5, 3
 _QUADRATURE_STEP = 0.25
-_LEAST_SHARE = 1e-4
 
 
 class Ellipsoid:
@@ -98,18 +97,12 @@ class Ellipsoid:
             moments = weighting.moments(members, edges, group, len(means), heights)
             positions, sizes = two_point_rule(moments.sum(axis=0))
             cells = np.flatnonzero(sizes.any(axis=1))
-            gap, (total, first) = np.diff(positions[cells]), moments[:, cells, :2].T
-            upper = (first - positions[cells, :1] * total) / np.where(gap > 0, gap, np.inf)
             at = redshifts_at(edges, positions)[cells]
-            both = [
-                self.gaussians.profiles(w, means, at[:, k])
-                for k, w in enumerate((total - upper, upper))
-            ]
-            total = both[0] + both[1]
-            upper = both[1].clip(_LEAST_SHARE * total * (gap > 0), (1 - _LEAST_SHARE) * total)
-            profiles = np.stack([total - upper, upper], axis=1).reshape(at.size, total.shape[1])
-            points = at.ravel(), np.ones(at.size), np.arange(at.size)
-            lines.append(Line.of_profiles(*points, profiles.clip(0), self.gaussians.log_distance))
+            lower, upper = (
+                self.gaussians.profiles(weights, means, at[:, k])
+                for k, weights in enumerate(share_out(positions[cells], *moments[:, cells, :2].T))
+            )
+            lines.append(Line.of_pairs(at, lower, upper, self.gaussians.log_distance))
         return lines
 
     def towards(

@@ -16,6 +16,7 @@ NODES_PER_WIDTH = 4
 WIDEST_CELL = 0.12
 _WINDOW_DEPTH = 18.0
 _SHARPEST_BEND = 1.0
+_LEAST_SHARE = 1e-4
 _TINY = 1e-280
 
 
@@ -46,6 +47,16 @@ class Line(NamedTuple):
         used, profile = np.unique(profile[keep], return_inverse=True)
         logs = np.log(np.maximum(profiles[used] / peaks[used, None], _TINY))
         return cls(z[keep], weight[keep] * peaks[used][profile], profile, logs, log_distance)
+
+    @classmethod
+    def of_pairs(cls, z: Array, lower: Array, upper: Array, log_distance: Array) -> "Line":
+        """From the (cell, node) profiles of each cell's two points. One may dip below zero."""
+        total = (lower + upper).clip(0)
+        upper = upper.clip(_LEAST_SHARE * total * (np.diff(z) > 0), (1 - _LEAST_SHARE) * total)
+        profiles = np.stack([total - upper, upper], axis=1).reshape(z.size, len(log_distance))
+        return cls.of_profiles(
+            z.ravel(), np.ones(z.size), np.arange(z.size), profiles, log_distance
+        )
 
     def scaled(self, factors: Array) -> "Line":
         """With each point's weight multiplied."""

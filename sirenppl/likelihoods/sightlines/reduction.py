@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenppl.data.columns import Array
-from sirenppl.hosts.cells import cell_edges, even_rule, redshifts_at, two_point_rule
+from sirenppl.hosts.cells import cell_edges, even_rule, redshifts_at, share_out, two_point_rule
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.hosts.kernels import MOMENTS
 from sirenppl.likelihoods.layers import Layer, whole_sky_areas
@@ -16,8 +16,6 @@ from sirenppl.likelihoods.sightlines.patches import ConePatch, Patch, summed_pro
 
 _WIDEST_CELL = 0.1
 _MOMENTS_AT_ONCE = 2_000_000
-# Keeps a point's profile positive, where the galaxies at some distance lie beyond its neighbour.
-_LEAST_SHARE = 1e-4
 
 
 class Region(NamedTuple):
@@ -132,24 +130,24 @@ class Reduction:
                 nodes, sizes, density = self.spread(index, 1.5 * step)
                 points = nodes, patch.area * sizes * (shares @ density)
             lines.append(Line.sharing(*points, patch.log_profile, patch.log_distance))
-        is_barren = not weights.any() and (self._is_conditional or shares[0] < 0.5)
+        is_barren = not weights.any() and (self._is_conditional or self._is_surveyed(shares[0]))
         shares, z, weights = self._in_cone(patch, min(step, self._selection_step))
         return Reduced(lines, Region(shares, z, weights / patch.area), is_barren)
 
     def _tiled(self, patch: Patch) -> Reduced:
-        hosts, lines, surveyed = self.hosts, [], 1.0
+        hosts, lines, outside = self.hosts, [], 0.0
         if not (hosts and hosts.is_complete):
             areas = hosts.survey.areas(patch.tiles) if hosts else patch.tiles.areas[:, None]
             profiles = summed_profiles(patch, areas)
             posterior = profiles @ np.exp(3 * patch.log_distance)
-            surveyed = 1 - posterior[0] / posterior.sum()
+            outside = posterior[0] / posterior.sum()
         for index, layer in enumerate(self.layers):
             if layer.is_catalogue:
                 lines.append(self._galaxies(patch, layer.weighting))
                 continue
             z, weights, mixes, mix = self._mixes(index, patch.step, posterior > 0)
             lines.append(Line.of_profiles(z, weights, mix, mixes @ profiles, patch.log_distance))
-        return Reduced(lines, None, surveyed > 0.5 and not len(lines[0].z))
+        return Reduced(lines, None, self._is_surveyed(outside) and not len(lines[0].z))
 
     def _ellipsoid(self, ellipsoid: Ellipsoid) -> Reduced:
         lines, step = [], ellipsoid.gaussians.step
@@ -162,18 +160,21 @@ class Reduction:
         for index in range(len(lines), len(self.layers)):
             z, weights, mixes, mix = self._mixes(index, 1.5 * step, shares.any(axis=1))
             lines.append(ellipsoid.gaussians.line(z, weights, mixes @ shares, mix, means))
-        is_surveyed = shares[0].sum() < 0.5 or bool(self.hosts and self.hosts.is_complete)
-        return Reduced(lines, None, is_surveyed and not len(lines[0].z))
+        return Reduced(lines, None, self._is_surveyed(shares[0].sum()) and not len(lines[0].z))
+
+    def _is_surveyed(self, share_outside: float) -> bool:
+        return self.hosts is not None and (self.hosts.is_complete or share_outside < 0.5)
 
     def _mixes(
         self, layer: int, step: float, is_reached: Array
     ) -> tuple[Array, Array, Array, Array]:
-        """Points of a layer that is no catalogue: redshifts and weights; the distinct (mix, limit)
-        proportions among the limits that an event reaches; and each point's mix."""
+        """Points of a layer that is no catalogue, for an event that reaches some of the limits.
+
+        Returns their redshifts and weights, the distinct (mix, limit) proportions, and their mixes.
+        """
         # Rounded, so that events can share the points.
-        z, sizes, density = self.spread(
-            layer, min(2 ** (np.floor(4 * np.log2(2 * step)) / 4), _WIDEST_CELL)
-        )
+        step = min(2 ** (np.floor(4 * np.log2(2 * step)) / 4), _WIDEST_CELL)
+        z, sizes, density = self.spread(layer, step)
         density = density * is_reached[:, None]
         scale = density.max(axis=0)
         z, sizes, density, scale = (v[..., scale > 0] for v in (z, sizes, density, scale))
@@ -184,12 +185,10 @@ class Reduction:
         """Two points in each cell, placed for all its galaxies, share their likelihood."""
         assert self.hosts
         edges, nodes = self.edges(patch.step), patch.log_distance
-        overall, by_node = (
-            np.zeros((len(edges) - 1, MOMENTS)),
-            np.zeros((2, len(edges) - 1, len(nodes))),
-        )
+        overall = np.zeros((len(edges) - 1, MOMENTS))
+        by_node = np.zeros((2, len(edges) - 1, len(nodes)))
         members, tile = self.hosts.in_tiles(patch.tiles)
-        for chunk, tiles, rows in by_tiles(tile, _MOMENTS_AT_ONCE // overall.size + 1):
+        for chunk, tiles, rows in _by_tiles(tile, _MOMENTS_AT_ONCE // overall.size + 1):
             moments = self.hosts.weightings[weighting].moments(
                 members[chunk], edges, rows, len(tiles)
             )
@@ -199,16 +198,11 @@ class Reduction:
             for power in range(2):
                 by_node[power, used] += moments[:, used, power].T @ profiles
         positions = two_point_rule(overall)[0]
-        gap, (total, first) = np.diff(positions), by_node
-        upper = (first - positions[:, :1] * total) / np.where(gap > 0, gap, np.inf)
-        upper = upper.clip(_LEAST_SHARE * total * (gap > 0), (1 - _LEAST_SHARE) * total)
-        profiles = np.stack([total - upper, upper], axis=1).reshape(-1, len(nodes))
-        z = redshifts_at(edges, positions).ravel()
-        weights = self.allows(z) / self.totals()[weighting]
-        return Line.of_profiles(z, weights, np.arange(len(z)), profiles, nodes)
+        line = Line.of_pairs(redshifts_at(edges, positions), *share_out(positions, *by_node), nodes)
+        return line.scaled(self.allows(line.z) / self.totals()[weighting])
 
 
-def by_tiles(tile: Array, most: int) -> Iterator[tuple[slice, Array, Array]]:
+def _by_tiles(tile: Array, most: int) -> Iterator[tuple[slice, Array, Array]]:
     """Slices of the rising `tile` with up to `most` distinct ones; those; and indices into them."""
     is_first = np.diff(tile, prepend=-1) > 0
     starts = np.append(np.flatnonzero(is_first)[::most], len(tile))
