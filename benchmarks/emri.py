@@ -171,6 +171,7 @@ def calibration(scenario="LCDM", realisations=40):
         mock = sp.simulate.emris(
             cosmology(**truth), years=1, density=0.002, area=60, random_seed=rng
         )
+        print(".", end="", flush=True)
         options = {"draws": 250, "random_seed": rng}
         fits = {
             "ours": fit(

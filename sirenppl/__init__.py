@@ -27,7 +27,10 @@ from sirenppl.likelihoods.spectral import SpectralSiren
 from sirenppl.luminosity import Schechter
 from sirenppl.population import Population
 from sirenppl.readers.emris import read_emris
-from sirenppl.readers.plain import read_events, read_injections, write_events, write_injections
+from sirenppl.readers.events import read_events
+from sirenppl.readers.galaxies import read_galaxies
+from sirenppl.readers.injections import read_injections
+from sirenppl.readers.plain import write_events, write_galaxies, write_injections
 from sirenppl.readers.skymaps import read_skymaps
 
 __all__ = [
@@ -60,6 +63,7 @@ __all__ = [
     "rate",
     "read_emris",
     "read_events",
+    "read_galaxies",
     "read_injections",
     "read_skymaps",
     "report",
@@ -69,5 +73,6 @@ __all__ = [
     "w0waCDM",
     "weights",
     "write_events",
+    "write_galaxies",
     "write_injections",
 ]

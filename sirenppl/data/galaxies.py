@@ -52,6 +52,8 @@ class Galaxies:
         peculiar_velocity: Any = 0.0,
         densities: tuple[Array, Array] | None = None,
     ) -> None:
+        self.left_out: dict[str, int] = {}
+        """How many rows of its file a reader left out, by reason."""
         required = ("ra", "dec") if densities is not None else ("ra", "dec", "z", "sigma_z")
         self.table = columns = take_columns(table, _UNITS, required, "Galaxies")
         for label in column_names(table, "Galaxies"):

@@ -1,7 +1,6 @@
 """Where an event is: a cone, a three-dimensional map, or a counterpart."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.special import ndtr
 
 from sirenppl.data.columns import Array, in_unit, number, require
 from sirenppl.data.galaxies import MAX_REDSHIFT
+from sirenppl.data.priors import PriorChoice, chosen_prior
 from sirenppl.data.sky import (
     FINEST_ORDER,
     SQUARE_DEGREE,
@@ -17,9 +17,6 @@ from sirenppl.data.sky import (
     nested_from_ring,
 )
 
-type DistancePrior = str | Callable[[Array], Array]
-
-DISTANCE_PRIORS = ("euclidean", "comoving_volume", "source_frame")
 SMALLEST_SCATTER = 1e-4
 _WHOLE_SKY = 41_253.0
 _NEGLIGIBLE = 1e-9
@@ -84,8 +81,8 @@ class SkyMap:
     uniq
         In place of `nest`, the UNIQ indices of a multi-order map, in any order.
     prior
-        The distance prior to divide out: "euclidean" (r**2), "comoving_volume" or "source_frame"
-        (in Planck15_LAL), or a function of distance. A map with None cannot enter a likelihood.
+        The distance prior to divide out, as for `read_events`. A map with None cannot enter a
+        likelihood.
 
     Attributes
     ----------
@@ -105,12 +102,12 @@ class SkyMap:
         *,
         nest: bool | None = None,
         uniq: Array | None = None,
-        prior: DistancePrior | None = "euclidean",
+        prior: PriorChoice | None = "euclidean",
     ) -> None:
         if (nest is None) == (uniq is None):
             raise ValueError("SkyMap: give nest=True or False for a flat map, or else uniq=.")
-        if not (prior is None or callable(prior) or prior in DISTANCE_PRIORS):
-            raise ValueError(f"prior must be a function or in {DISTANCE_PRIORS}, got {prior!r}.")
+        if prior is not None:
+            chosen_prior(prior)
         self.prior, probability = prior, np.asarray(probability, float).ravel()
         layers = [
             np.ravel(in_unit(values, unit, "SkyMap: a distance layer"))

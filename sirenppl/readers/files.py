@@ -1,13 +1,22 @@
 """Finding files, naming them in errors, and replacing them safely."""
 
 import glob
+import gzip
+import io
 import os
+import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO, cast
 
 type PathLike = str | os.PathLike[str]
+
+_EVENT_NAME = re.compile(r"(?<![A-Za-z])(GW\d{6}(_\d{6})?|M?S\d{6}[a-z]{1,3})(?![a-z\d])")
+_SUFFIXES = re.compile(r"(_result|\.multiorder)?(\.[a-z]\w{0,4})??(\.gz)?(,\d+)?$", re.IGNORECASE)
+_GZIP, _PICKLES = b"\x1f\x8b", tuple(b"\x80" + bytes([protocol]) for protocol in range(2, 6))
 
 
 def find_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -24,6 +33,29 @@ def find_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     return files
 
 
+def event_name(path: Path) -> str:
+    """The GW or superevent name in a file's name, or else that name without its endings.
+
+    >>> event_name(Path("IGWN-v2-GW191103_012549_mixed.h5")), event_name(Path("run.2.fits.gz"))
+    ('GW191103_012549', 'run.2')
+    """
+    found = _EVENT_NAME.search(path.name)
+    return found.group() if found else _SUFFIXES.sub("", path.name, count=1)
+
+
+def open_binary(path: Path) -> IO[bytes]:
+    """The file's content, gzipped or not. A pickle is refused."""
+    with path.open("rb") as file:
+        start = file.read(2)
+    if start in _PICKLES:
+        raise ValueError("this is a pickle, which could run code when opened. Save it as HDF5.")
+    return cast(IO[bytes], gzip.open(path)) if start == _GZIP else path.open("rb")
+
+
+def open_text(path: Path) -> IO[str]:
+    return io.TextIOWrapper(open_binary(path), encoding="utf-8-sig")
+
+
 @contextmanager
 def blamed_on(path: PathLike) -> Iterator[None]:
     """Put the file's name in front of any complaint about its content."""
@@ -33,7 +65,9 @@ def blamed_on(path: PathLike) -> Iterator[None]:
         raise
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: neither a known binary format nor UTF-8 text.") from error
-    except (OSError, TypeError, ValueError) as error:
+    except (EOFError, zlib.error) as error:
+        raise ValueError(f"{path}: it is cut short or damaged: {error}") from error
+    except (KeyError, OSError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from error
 
 

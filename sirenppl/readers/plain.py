@@ -1,55 +1,19 @@
-"""The plain layout of events and injections, described in docs/data.md."""
+"""The project's own files of events, injections and galaxies, described in docs/data.md."""
 
-import re
-from collections.abc import Iterable
+import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import h5py
-import numpy as np
 
-from sirenppl.data.columns import BINARY_UNITS, Columns, binary_columns
-from sirenppl.data.events import Events
+from sirenppl.data.events import Events, Source
+from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.injections import Injections
-from sirenppl.readers.files import PathLike, blamed_on, find_files, replacing
-from sirenppl.readers.text import read_text_table
+from sirenppl.readers.files import PathLike, replacing
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "sirenppl_format"
-_EVENT_NAME = re.compile(r"(GW|S)\d{6}", re.IGNORECASE)
-_YEAR_S = 31_557_600
-
-
-def read_events(paths: PathLike | Iterable[PathLike]) -> Events:
-    """Read posterior samples from a file, a folder, a glob or a list of those.
-
-    A file is HDF5 with one group per event, a text table named after its event, or a text table
-    with an `event` column.
-    """
-    tables: dict[str, Columns] = {}
-    sources: dict[str, Path] = {}
-    for path in find_files(paths):
-        with blamed_on(path):
-            for name, table in _hdf5_events(path) if h5py.is_hdf5(path) else _text_events(path):
-                if name in tables:
-                    raise ValueError(f"the event {name!r} was already read from {sources[name]}.")
-                tables[name], sources[name] = binary_columns(table, f"Event {name!r}"), path
-    return Events(tables)
-
-
-def read_injections(path: PathLike) -> Injections:
-    """Read found injections from an HDF5 file with the columns at its root.
-
-    The attribute `total_generated` is required; `analysis_time_s` gives the observing time.
-    """
-    with blamed_on(path), _open(Path(path).expanduser()) as file:
-        if "total_generated" not in file.attrs:
-            raise ValueError(
-                f"the attribute 'total_generated' is missing. Present: {list(file.attrs)}."
-            )
-        seconds = file.attrs.get("analysis_time_s")
-        years = None if seconds is None else np.asarray(seconds, float).item() / _YEAR_S
-        return Injections(file, np.asarray(file.attrs["total_generated"], float).item(), years)
+YEAR_S = 31_557_600
 
 
 def write_events(events: Events, path: PathLike) -> None:
@@ -60,6 +24,8 @@ def write_events(events: Events, path: PathLike) -> None:
         file.attrs[_VERSION_KEY] = FORMAT_VERSION
         for name, table in events.items():
             file.create_group(name).update(table)
+            if name in events.sources:
+                file[name].attrs["source"] = list(events.sources[name])
 
 
 def write_injections(injections: Injections, path: PathLike) -> None:
@@ -68,11 +34,30 @@ def write_injections(injections: Injections, path: PathLike) -> None:
         file.attrs[_VERSION_KEY] = FORMAT_VERSION
         file.attrs["total_generated"] = injections.total
         if injections.years is not None:
-            file.attrs["analysis_time_s"] = injections.years * _YEAR_S
+            file.attrs["analysis_time_s"] = injections.years * YEAR_S
         file.update(injections.table)
 
 
-def _open(path: Path) -> h5py.File:
+def write_galaxies(galaxies: Galaxies, path: PathLike) -> None:
+    """Write an HDF5 file that `read_galaxies` reads back unchanged, and far sooner than text."""
+    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+        file.attrs[_VERSION_KEY], file.attrs["left_out"] = (
+            FORMAT_VERSION,
+            json.dumps(galaxies.left_out),
+        )
+        group = file.create_group("galaxies", track_order=True)
+        # A column's name need not be fit for a dataset.
+        group.attrs["names"] = list(galaxies.table)
+        for index, values in enumerate(galaxies.table.values()):
+            is_text = values.dtype.kind in "OUST"
+            group[str(index)] = (
+                values.astype(str).astype(h5py.string_dtype()) if is_text else values
+            )
+        if galaxies.densities is not None:
+            file["density_z"], file["densities"] = galaxies.densities
+
+
+def open_hdf5(path: Path) -> h5py.File:
     if path.is_file() and not h5py.is_hdf5(path):
         raise ValueError("this is not an HDF5 file.")
     file = h5py.File(path)
@@ -82,29 +67,37 @@ def _open(path: Path) -> h5py.File:
     return file
 
 
-def _hdf5_events(path: Path) -> Iterable[tuple[str, Any]]:
-    with _open(path) as file:
-        others = [name for name, item in file.items() if not isinstance(item, h5py.Group)]
-        if others or not len(file):
-            raise ValueError(f"expected one group per event, but the root holds {others}.")
-        yield from file.items()
+def is_ours(file: h5py.File) -> bool:
+    return _VERSION_KEY in file.attrs
 
 
-def _text_events(path: Path) -> Iterable[tuple[str, Any]]:
-    table = read_text_table(path, BINARY_UNITS)
-    if "event" not in table:
-        for label, column in table.items():
-            looks_like_names = "event" in str(label) or _EVENT_NAME.match(str(column.iloc[0]))
-            if looks_like_names and column.nunique() > 1:
-                raise ValueError(f"rename the column {label!r} to 'event' if it names events.")
-        return [(path.stem, table)]
-    names = table["event"].fillna("").str.strip()
-    if (names == "").any():
-        raise ValueError(f"line {(names == '').idxmax()} has no event name.")
-    alone = ~names.duplicated(keep=False)
-    if alone.any() and not alone.all():
+def stored_events(file: h5py.File) -> Iterator[tuple[str, h5py.Group, Source]]:
+    others = [name for name, item in file.items() if not isinstance(item, h5py.Group)]
+    if others or not len(file):
         raise ValueError(
-            f"line {alone.idxmax()} is the only sample of an event {names[alone.idxmax()]!r}. "
-            "Correct the name, or remove the line if it is a total."
+            f"expected one group per event, or a release's layout, but the root holds {others}."
         )
-    return list(table.groupby(names, sort=False))
+    for name, group in file.items():
+        unknown = Source(file.filename, "", "its own column", "")
+        stored = [str(text) for text in group.attrs.get("source", unknown)]
+        yield name, group, Source(*stored)
+
+
+def stored_galaxies(path: Path) -> Galaxies | None:
+    """None if the file is not one that `write_galaxies` wrote."""
+    from astropy import units  # Slow to import.
+
+    with open_hdf5(path) as file:
+        if not is_ours(file) or "galaxies" not in file:
+            return None
+        columns = {}
+        for name, column in zip(
+            file["galaxies"].attrs["names"], file["galaxies"].values(), strict=True
+        ):
+            is_text = h5py.check_string_dtype(column.dtype)
+            columns[name] = column.asstr()[()] if is_text else column[()]
+        galaxies = Galaxies(columns | {name: columns[name] << units.deg for name in ("ra", "dec")})
+        galaxies.left_out = json.loads(file.attrs["left_out"])
+        if "densities" in file:
+            galaxies.densities = file["density_z"][()], file["densities"][()]
+        return galaxies

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from sirenppl.data.columns import in_unit
-from sirenppl.data.localisations import DistancePrior, SkyMap
+from sirenppl.data.localisations import SkyMap
+from sirenppl.data.priors import PriorChoice
 from sirenppl.data.sky import MAX_FLAT_ORDER
-from sirenppl.readers.files import PathLike, blamed_on, find_files
+from sirenppl.readers.files import PathLike, blamed_on, event_name, find_files
 
-_EVENT_NAME = re.compile(r"(?<![A-Za-z])(GW\d{6}(_\d{6})?|M?S\d{6}[a-z]{1,3})(?![a-z\d])")
-_SUFFIXES = re.compile(r"(\.multiorder)?(\.fits?)?(\.gz)?(,\d+)?$", re.IGNORECASE)
 _DISTANCE_LAYERS = {"DISTMU": "Mpc", "DISTSIGMA": "Mpc", "DISTNORM": "Mpc-2"}
 _OTHER_PRIOR = re.compile(r"(?<!no)cosmo(?!logy=false)|prior_distance_power=(?!none|2)")
 _START_OF_O4 = "2023-05"
@@ -20,7 +19,7 @@ _MOST_BYTES = 40 * 12 * 4**MAX_FLAT_ORDER
 
 
 def read_skymaps(
-    paths: PathLike | Iterable[PathLike], prior: DistancePrior | None = None
+    paths: PathLike | Iterable[PathLike], prior: PriorChoice | None = None
 ) -> dict[str, SkyMap]:
     """Read flat or multi-order maps from a file, a folder, a glob or a list of those.
 
@@ -37,15 +36,14 @@ def read_skymaps(
     sources: dict[str, Path] = {}
     for path in find_files(paths):
         with blamed_on(path):
-            found = _EVENT_NAME.search(path.name)
-            name = found.group() if found else _SUFFIXES.sub("", path.name)
+            name = event_name(path)
             if name in maps:
                 raise ValueError(f"the event {name!r} was already read from {sources[name]}.")
             maps[name], sources[name] = _read(path, prior), path
     return maps
 
 
-def _read(path: Path, prior: DistancePrior | None) -> SkyMap:
+def _read(path: Path, prior: PriorChoice | None) -> SkyMap:
     from astropy import units  # Slow to import, and only reading needs it.
     from astropy.io import fits
 

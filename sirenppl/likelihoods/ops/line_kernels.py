@@ -14,7 +14,7 @@ FIRST, END, ORIGIN, SCALE, NODES, NEAR, FAR = range(7)
 EMPTY = -1e30
 """ln of the sum of no points. It is finite, so that gradients are."""
 _NEGLIGIBLE = 1e-9
-_RESCALE = 200.0
+_RESCALE, _FAR_TAIL = 200.0, -300.0
 
 
 @njit(forceinline=True, _nrt=False, **OPTIONS)
@@ -73,7 +73,8 @@ def _walk(
                 scale, total = value, total * math.exp(scale - value)
             term = math.exp(value - scale)
             total += term
-            if term <= _NEGLIGIBLE * total and not line[NEAR] <= distance <= line[FAR]:
+            is_small = term <= _NEGLIGIBLE * total or value - points[row, LOG_WEIGHT] < _FAR_TAIL
+            if is_small and not line[NEAR] <= distance <= line[FAR]:
                 break
     return scale + math.log(total) if end > first else EMPTY, start, stop
 

@@ -25,12 +25,12 @@ from sirenppl.data.volumes import ErrorVolume
 from sirenppl.hosts.cells import redshifts_at, share_out, two_point_rule
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.hosts.weighting import GALAXY_REACH
-from sirenppl.likelihoods.sightlines.lensed import LensedGaussians, LogGain
+from sirenppl.likelihoods.sightlines.lensed import PLAUSIBLE, LensedGaussians, LogGain
 from sirenppl.likelihoods.sightlines.lines import WIDEST_CELL, Line
 
 # In standard deviations on the sky. Among many galaxies, those beyond the first add nothing.
 _DENSE_REACH, _SPARSE_REACH, _DENSE = 5.0, 8.0, 3000
-_PLAUSIBLE, _COARSER = 3.5, 3
+_COARSER = 3
 _QUADRATURE_STEP = 0.25
 
 
@@ -46,9 +46,13 @@ class Ellipsoid:
         self._root = np.radians(root @ [[cos, -sin], [sin, cos]])
         self._sigma = math.sqrt(volume.covariance[0, 0] - self._spread**2)
         self._height = 1 / (math.tau * abs(np.linalg.det(self._root)))
-        self.gaussians = LensedGaussians(
-            volume.distance, self._sigma, self._spread, volume.lensing, log_gain
-        )
+        self._log_gain = log_gain
+
+    def gaussians(self, z_max: float) -> LensedGaussians:
+        """The likelihoods in distance, for hosts up to a redshift."""
+        volume = self._volume
+        widths = self._sigma, self._spread, volume.lensing
+        return LensedGaussians(volume.distance, *widths, self._log_gain, z_max)
 
     def white(self, vectors: Array) -> Array:
         return project(vectors, self._axes) @ np.linalg.inv(self._root).T
@@ -87,7 +91,8 @@ class Ellipsoid:
     def galaxy_lines(self, hosts: Hosts, breaks: tuple[float, ...]) -> list[Line]:
         """For each weighting. Two points in each cell share the galaxies of each mean."""
         members, heights, group, means = self.find(hosts)
-        edges = self._edges(hosts, breaks)
+        gaussians = self.gaussians(hosts.z_range[1])
+        edges = self._edges(hosts, gaussians.step, breaks)
         z, sigma, *_ = hosts.sample.redshifts
         if not len(hosts.sample.redshifts.outlier_fraction) and len(members) < _DENSE:
             nearest = np.min(z[members] - GALAXY_REACH * sigma[members], initial=edges[-2])
@@ -99,10 +104,10 @@ class Ellipsoid:
             cells = np.flatnonzero(sizes.any(axis=1))
             at = redshifts_at(edges, positions)[cells]
             lower, upper = (
-                self.gaussians.profiles(weights, means, at[:, k])
+                gaussians.profiles(weights, means, at[:, k])
                 for k, weights in enumerate(share_out(positions[cells], *moments[:, cells, :2].T))
             )
-            lines.append(Line.of_pairs(at, lower, upper, self.gaussians.log_distance))
+            lines.append(Line.of_pairs(at, lower, upper, gaussians.log_distance))
         return lines
 
     def towards(
@@ -115,8 +120,9 @@ class Ellipsoid:
             if np.linalg.norm(white) > _SPARSE_REACH:
                 raise ValueError("the counterpart lies outside the error volume.")
             weights, means = np.ones((1, 1)), self.mean_towards(white)
-        profile = self.gaussians.profiles(weights, means, np.array([z]))[0]
-        return self.gaussians.log_distance, np.log(profile.clip(1e-300)), self.gaussians.step
+        gaussians = self.gaussians(z)
+        profile = gaussians.profiles(weights, means, np.array([z]))[0]
+        return gaussians.log_distance, np.log(profile.clip(1e-300)), gaussians.step
 
     def by_limit(self, hosts: Hosts | None) -> tuple[Array, Array]:
         """The (limit, mean) probability of the directions at each survey limit; and the means."""
@@ -134,11 +140,11 @@ class Ellipsoid:
         shares[0] += np.sum(weights * (1 - covered), axis=0)
         return shares, self.mean_towards(white[0])
 
-    def _edges(self, hosts: Hosts, breaks: tuple[float, ...]) -> Array:
+    def _edges(self, hosts: Hosts, step: float, breaks: tuple[float, ...]) -> Array:
         """Cells, which are wider at redshifts that only a far-fetched cosmology would select."""
-        fiducial, step = hosts.fiducial, self.gaussians.step
+        fiducial = hosts.fiducial
         near, far = fiducial.redshift(
-            self._volume.distance * fiducial.h * _PLAUSIBLE ** np.array([-1, 1])
+            self._volume.distance * fiducial.h * PLAUSIBLE ** np.array([-1, 1])
         )
         fine, coarse = hosts.edges(step), hosts.edges(min(_COARSER * step, WIDEST_CELL), breaks)
         fine = fine[(fine > near) & (fine < far)]

@@ -14,7 +14,7 @@ from sirenppl.numerics.parameters import Tensor
 
 NODES_PER_WIDTH = 4
 WIDEST_CELL = 0.12
-_WINDOW_DEPTH = 18.0
+_WINDOW_DEPTH, _LIGHT = 18.0, 10.0
 _SHARPEST_BEND = 1.0
 _LEAST_SHARE = 1e-4
 _TINY = 1e-280
@@ -68,7 +68,10 @@ class Line(NamedTuple):
     def window(self) -> tuple[float, float]:
         """The ln(distances) outside which every profile is negligible, even times the volume."""
         nodes = self.log_distance
-        heights = (self.log_profiles - self.log_profiles.max(axis=1, keepdims=True)).max(axis=0)
+        heights = self.log_profiles - self.log_profiles.max(axis=1, keepdims=True)
+        # A profile whose points weigh next to nothing needs less room.
+        weights = np.bincount(self.profile, self.weight / self.weight.max(), len(heights))
+        heights = (heights + (np.log(weights + _TINY) + _LIGHT).clip(max=0)[:, None]).max(axis=0)
         heights = heights + 3 * (nodes - nodes[heights.argmax()]).clip(0)
         large = np.flatnonzero(heights > -_WINDOW_DEPTH)
         padded = np.concatenate([[-np.inf], nodes, [np.inf]])

@@ -28,7 +28,9 @@ _BOX_TOLERANCE = 0.002
 def list_line(event: HostList, z_range: tuple[float, float], log_gain: LogGain, flat: bool) -> Line:
     """With `flat`, the hosts' redshifts have flat priors, and otherwise the volume's."""
     sigma = event.scatter * event.distance
-    gaussians = LensedGaussians(event.distance, sigma, 0.0, event.lensing, log_gain)
+    gaussians = LensedGaussians(
+        event.distance, sigma, 0.0, event.lensing, log_gain, event.z_range[1]
+    )
     low, high = max(event.z_range[0], z_range[0]), min(event.z_range[1], z_range[1])
     if low >= high:
         raise ValueError(f"its hosts lie outside the population's z_range, {z_range}.")

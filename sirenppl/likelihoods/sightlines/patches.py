@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array, Columns
-from sirenppl.data.localisations import DISTANCE_PRIORS, Cone, Counterpart, SkyMap
+from sirenppl.data.localisations import Cone, Counterpart, SkyMap
+from sirenppl.data.priors import PRIOR_NAMES, chosen_prior, prior_density
 from sirenppl.data.sky import (
     SQUARE_DEGREE,
     Tiles,
@@ -87,7 +87,7 @@ class MapPatch(Patch):
         if skymap.prior is None:
             raise ValueError(
                 "its map does not say which distance prior it was made with, and may not have the "
-                f"usual one. Give read_skymaps a prior=, one of {DISTANCE_PRIORS}."
+                f"usual one. Give read_skymaps a prior=, one of {PRIOR_NAMES}."
             )
         self._map, self.tiles = skymap, skymap.tiles
         used = slice(None) if only is None else [only]
@@ -106,7 +106,9 @@ class MapPatch(Patch):
         count = min(math.ceil(NODES_PER_WIDTH * (ends[1] - ends[0]) / width), _MOST_NODES)
         self.log_distance, self.step = np.linspace(*ends, count), min(width / 3, WIDEST_CELL)
         self._distance = np.exp(self.log_distance)
-        self._log_gain = 2 * self.log_distance - np.log(_prior(skymap.prior, self._distance))
+        self._log_gain = 2 * self.log_distance - np.log(
+            prior_density(chosen_prior(skymap.prior), self._distance)
+        )
 
     def log_profiles(self, tiles: Array) -> Array:
         skymap = self._map
@@ -203,20 +205,3 @@ def _smooth_distances(samples: Columns, bandwidth: float, group: Array) -> tuple
     gather = sparse.csr_array((weights, (group, np.arange(len(group)))))
     posterior = (gather @ smoothing.gaussians(np.log(distance), nodes, bandwidth)).toarray()
     return nodes, posterior * np.exp(-3 * nodes)
-
-
-def _prior(prior: Any, distance: Array) -> Array:
-    if callable(prior):
-        values = np.broadcast_to(np.asarray(prior(distance), float), distance.shape)
-        if not (values > 0).all():
-            raise ValueError("its map's distance prior must be positive at every distance.")
-        return values
-    if prior == "euclidean":
-        return distance**2
-    fiducial = Fiducial.of()
-    z = fiducial.redshift(distance * fiducial.h)
-    slope = (fiducial.distance(z * 1.001) - fiducial.distance(z / 1.001)) / (
-        z * (1.001 - 1 / 1.001)
-    )
-    per_distance = fiducial.volume(z) / slope * fiducial.HUBBLE_DISTANCE**3 / fiducial.h**2
-    return per_distance / (1 + z) if prior == "source_frame" else per_distance

@@ -31,7 +31,7 @@ def host_probabilities(
     hosts = reduction.hosts
     assert hosts
     members, heights, tile, profiles_of = _candidates(patch, hosts)
-    shape = patch.gaussians if isinstance(patch, Ellipsoid) else patch
+    shape = patch.gaussians(hosts.z_range[1]) if isinstance(patch, Ellipsoid) else patch
     edges, nodes = reduction.edges(shape.step / _FINER), shape.log_distance
     totals = reduction.totals()
     if isinstance(patch, ConePatch):
@@ -69,7 +69,7 @@ def _candidates(
 ) -> tuple[Array, Any, Array, Callable[[Array], Array]]:
     """Galaxies, a factor on each, their tiles, and the function that gives tiles' profiles."""
     if isinstance(patch, Ellipsoid):
-        (*found, means), gaussians = patch.find(hosts), patch.gaussians
+        (*found, means), gaussians = patch.find(hosts), patch.gaussians(hosts.z_range[1])
 
         def profiles(tiles: Array) -> Array:
             z = np.full(len(tiles), gaussians.typical_z)

@@ -150,7 +150,7 @@ class Reduction:
         return Reduced(lines, None, self._is_surveyed(outside) and not len(lines[0].z))
 
     def _ellipsoid(self, ellipsoid: Ellipsoid) -> Reduced:
-        lines, step = [], ellipsoid.gaussians.step
+        lines, gaussians = [], ellipsoid.gaussians(self._z_range[1])
         if self.hosts:
             found = zip(
                 ellipsoid.galaxy_lines(self.hosts, self._z_range), self.totals(), strict=True
@@ -158,8 +158,8 @@ class Reduction:
             lines = [line.scaled(self.allows(line.z) / total) for line, total in found]
         shares, means = ellipsoid.by_limit(self.hosts)
         for index in range(len(lines), len(self.layers)):
-            z, weights, mixes, mix = self._mixes(index, 1.5 * step, shares.any(axis=1))
-            lines.append(ellipsoid.gaussians.line(z, weights, mixes @ shares, mix, means))
+            z, weights, mixes, mix = self._mixes(index, 1.5 * gaussians.step, shares.any(axis=1))
+            lines.append(gaussians.line(z, weights, mixes @ shares, mix, means))
         return Reduced(lines, None, self._is_surveyed(shares[0].sum()) and not len(lines[0].z))
 
     def _is_surveyed(self, share_outside: float) -> bool:
