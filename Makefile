@@ -4,13 +4,16 @@ PYTHON ?= $(firstword $(shell for p in python3.12 python3.13 python3 python3.14;
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-long lint
 
 demo: .venv/has-package
 	$(BIN)/python models/spectral_gp.py data/events.h5 data/injections.h5 results
 
 test: lint
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test-long: .venv/has-tools
+	$(BIN)/pytest -m long
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .

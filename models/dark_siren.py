@@ -14,7 +14,7 @@ import sirenppl as sp
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else "results")
 folder.mkdir(parents=True, exist_ok=True)
 
-# Simulated data. For your own, use sp.Galaxies(table), sp.read_skymaps(paths) and sp.selection.
+# Simulated data. For your own, use sp.read_galaxies, sp.read_skymaps and sp.selection.
 truth = sp.FlatLambdaCDM(H0=70, Om0=0.3065)
 universe = sp.simulate.universe(truth, z_range=(0, 0.5), area=1000, random_seed=1)
 galaxies = sp.simulate.survey(universe, magnitude_limit=17, redshift_error=0.001, random_seed=2)

@@ -14,7 +14,7 @@ import sirenppl as sp
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else "results")
 folder.mkdir(parents=True, exist_ok=True)
 
-# Simulated data. For your own, use sp.Galaxies(table), sp.read_events and sp.read_injections.
+# Simulated data. For your own, use sp.read_galaxies, sp.read_events and sp.read_injections.
 truth, z_range = sp.FlatLambdaCDM(H0=70, Om0=0.3065), (0, 0.6)
 true_mass = sp.mass.PowerLawPeak(3.4, 5, 87, 4.8, peak_fraction=0.04, peak_mean=34, peak_width=3.6)
 universe = sp.simulate.universe(truth, z_range, density=0.001, area=1000, random_seed=1)

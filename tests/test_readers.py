@@ -45,8 +45,8 @@ def test_hdf5_round_trip(mock, tmp_path):
 
 
 def test_files_of_format_version_1_open():
-    assert len(sp.read_events(ROOT / "data/events.h5")) == 60
-    assert len(sp.read_injections(ROOT / "data/injections.h5")) == 20_000
+    assert len(sp.read_events(ROOT / "data/events.h5")) == 200
+    assert len(sp.read_injections(ROOT / "data/injections.h5")) == 50_000
 
 
 def test_an_interrupted_write_keeps_the_earlier_file(mock, tmp_path, monkeypatch):

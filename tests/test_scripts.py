@@ -9,7 +9,11 @@ import sirenppl as sp
 from tests.helpers import ROOT
 
 
-@pytest.mark.parametrize("name", ["spectral_gp", "spectral_parametric"])
+def long(name):
+    return pytest.param(name, marks=pytest.mark.long)
+
+
+@pytest.mark.parametrize("name", ["spectral_gp", long("spectral_parametric")])
 def test_model_script_recovers_the_demo_truth(name, tmp_path, monkeypatch, capsys):
     files = [str(ROOT / "data" / file) for file in ("events.h5", "injections.h5")]
     monkeypatch.setattr(sys, "argv", [name, *files, str(tmp_path)])
@@ -23,7 +27,7 @@ def test_model_script_recovers_the_demo_truth(name, tmp_path, monkeypatch, capsy
 
 
 @pytest.mark.parametrize(
-    "name", ["dark_siren", "dark_siren_with_masses", "bright_siren", "emri", "joint"]
+    "name", ["dark_siren", long("dark_siren_with_masses"), "bright_siren", "emri", long("joint")]
 )
 def test_model_script_recovers_the_truth_of_its_simulation(name, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [name, str(tmp_path)])

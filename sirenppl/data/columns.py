@@ -56,7 +56,7 @@ def column_names(table: Any, owner: str) -> list[Any]:
 def take_columns(
     table: Any, units: Mapping[str, str | None], required: tuple[str, ...], owner: str
 ) -> Columns:
-    """Read-only float copies of the columns in `units`, found whatever their letter case."""
+    """Read-only floats of the columns in `units`, found whatever their letter case."""
     present = column_names(table, owner)
     columns = {}
     for name, unit in units.items():
@@ -104,6 +104,14 @@ def binary_columns(table: Any, owner: str) -> Columns:
     return columns
 
 
+def unshared(column: Any) -> Array:
+    """A copy, unless nobody can write to the column's memory."""
+    values = owner = np.asarray(column)
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    return values if owner.flags.owndata and not owner.flags.writeable else values.copy()
+
+
 def _refuse_lookalikes(present: list[Any], columns: Columns, owner: str) -> None:
     """Refuse unused columns that would change the likelihood if they were understood."""
     for label in present:
@@ -125,7 +133,7 @@ def _refuse_lookalikes(present: list[Any], columns: Columns, owner: str) -> None
 def _numbers(column: Any, unit: str | None, what: str) -> Array:
     column = in_unit(column, unit, what)
     try:
-        values = np.array(np.ma.filled(np.ma.asarray(column, dtype=float), np.nan))
+        values = unshared(np.ma.filled(np.ma.asarray(column, dtype=float), np.nan))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} does not hold numbers: {error}") from error
     if values.ndim != 1:

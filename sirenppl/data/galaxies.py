@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sirenppl.data.columns import Array, column_names, in_unit, require, take_columns
+from sirenppl.data.columns import Array, column_names, in_unit, require, take_columns, unshared
 from sirenppl.data.sky import pixel_of, unit_vectors
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
@@ -141,7 +141,7 @@ def _has_unit(table: Any, name: str) -> bool:
 
 
 def _as_given(column: Any, count: int, label: Any) -> Array:
-    values = np.array(getattr(column, "value", column))
+    values = unshared(getattr(column, "value", column))
     if np.ma.is_masked(column) and values.dtype.kind in "fiu":
         values = np.where(np.ma.getmaskarray(column), np.nan, values)
     if values.shape[:1] != (count,):

@@ -1,6 +1,7 @@
 """Distance priors that posterior samples and sky maps were made with."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -36,7 +37,8 @@ COSMOLOGIES = {
 PLANCK15_LAL = COSMOLOGIES["Planck15_LAL"]
 
 
-class DistancePrior(NamedTuple):
+@dataclass(frozen=True)
+class DistancePrior:
     """A density in luminosity distance. Cosmological ones tend to its square nearby."""
 
     kind: str
@@ -108,7 +110,7 @@ def _curves(fixed: FixedCosmology) -> tuple[Array, Array, Array, Array]:
         model = cosmology.FlatLambdaCDM(fixed.H0, fixed.Om0, **options)
     else:
         model = cosmology.LambdaCDM(fixed.H0, fixed.Om0, fixed.Ode0, **options)
-    coarse, log_z = np.log(_Z), np.linspace(*np.log(_Z[[0, -1]]), num=20_000)
+    coarse, log_z = np.log(_Z), np.log(np.geomspace(_Z[0], _Z[-1], 20_000))
     distance = CubicSpline(coarse, np.log(model.luminosity_distance(_Z).value))
     log_distance, z = distance(log_z), np.exp(log_z)
     log_slope = np.log(distance(log_z, 1)) + log_distance - log_z

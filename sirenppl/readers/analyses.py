@@ -105,13 +105,9 @@ def _text(value: Any) -> str:
 
 
 def _analytic(priors: Any) -> dict[str, str]:
-    analytic = priors.get("analytic") if _is_group(priors) else None
-    names = (
-        [k for k in analytic if "mass" in k or k == "luminosity_distance"]
-        if _is_group(analytic)
-        else []
-    )
-    texts = {name: _text(analytic[name]) for name in names}  # type: ignore[index]
+    analytic: Any = priors.get("analytic") if _is_group(priors) else None
+    names = list(analytic) if _is_group(analytic) else []
+    texts = {k: _text(analytic[k]) for k in names if "mass" in k or k == "luminosity_distance"}
     return {name: text for name, text in texts.items() if text != "None"}
 
 

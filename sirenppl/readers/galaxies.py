@@ -74,7 +74,10 @@ def read_galaxies(
             raise ValueError(
                 "its velocities' frame is not stated: give frame='cmb' or 'heliocentric'."
             )
-        table |= reader.directions(table, angle_unit)
+        directions = reader.directions(table, angle_unit)
+        for values in table.values():
+            values.flags.writeable = False  # So that Galaxies need not copy them.
+        table |= directions
         galaxies = Galaxies(table, frame=frame, peculiar_velocity=peculiar_velocity)
     galaxies.left_out = {reason: count for reason, count in reader.left_out.items() if count}
     if not quiet:

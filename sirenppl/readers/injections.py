@@ -172,7 +172,7 @@ def _without_spins(
         else:
             for k in "12":
                 found.setdefault(f"lnpdraw_spin{k}_azimuthal_angle", np.array(-math.log(math.tau)))
-            log_density = sum(found[f"lnpdraw_{name}"].astype(float) for name in _FACTORS)
+            log_density = sum((found[f"lnpdraw_{name}"] for name in _FACTORS), np.zeros(1))
         spins = [found[f"spin{k}_magnitude"] for k in "12"]
         density = (
             np.exp(log_density)
