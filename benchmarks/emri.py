@@ -94,7 +94,7 @@ def accuracy():
     print(f"EVENT_1003: worst error {np.abs(errors).max():.4f}")
 
 
-def loud(realisations=5):
+def loud(realisations=3):
     """Half the 90% interval of the averaged posterior for SNR > 100, as the paper quotes it."""
     for population in ("pessimistic", "fiducial", "optimistic"):
         draws = {}

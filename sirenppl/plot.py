@@ -22,11 +22,18 @@ def H0(idata: xr.DataTree, ax: "Axes | None" = None, *, var_name: str = "H0") ->
     """The posterior of the Hubble constant, beside the Planck and SH0ES values."""
     ax = ax or _new_axes()
     draws = np.ravel(idata["posterior"].dataset[var_name])
-    ax.hist(draws, bins=30, density=True, color=_BLUE, alpha=0.5, label="sirens")
+    ax.hist(draws, bins=30, density=True, color=_BLUE, alpha=0.7, zorder=2, label="sirens")
     for label, mean, error, colour in _MEASUREMENTS:
-        ax.axvspan(mean - error, mean + error, color=colour, linewidth=0, alpha=0.8, label=label)
+        ax.axvspan(mean - error, mean + error, color=colour, linewidth=0, alpha=0.45, label=label)
     ax.set(xlabel=r"$H_0$ [km s$^{-1}$ Mpc$^{-1}$]", ylabel="posterior density")
-    ax.legend(frameon=False)
+    ax.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=3,
+        frameon=False,
+        handlelength=1,
+        columnspacing=1,
+    )
     return ax
 
 

@@ -244,6 +244,24 @@ def test_gradient_matches_finite_differences(free_model, mode):
         assert_allclose(gradient, expected, rtol=1e-4, atol=1e-5)
 
 
+def test_it_is_an_ordinary_pymc_model(free_model):
+    with pm.do(free_model, {"Om0": 0.3, "f": 0.5}) as model:
+        prior = pm.sample_prior_predictive(
+            5, random_seed=0, compile_kwargs={"mode": "FAST_COMPILE"}
+        )
+        idata = sp.sample(100, random_seed=0, quiet=True)
+        again = pm.compute_log_likelihood(
+            idata.copy().drop_nodes("log_likelihood"),
+            progressbar=False,
+            compile_kwargs={"mode": "FAST_COMPILE"},
+        )
+    assert prior.prior["gw_expansion_rate"].shape == (1, 5, 61)
+    assert_allclose(again.log_likelihood[model["gw"].name], idata.log_likelihood["gw"], atol=1e-8)
+    assert (
+        (idata.diagnostics["gw_in_catalogue"] > 0) & (idata.diagnostics["gw_in_catalogue"] < 1)
+    ).all()
+
+
 def test_an_empty_volume():
     table, _ = scene("cone")
     table = {name: values[table["dec"] > 0] for name, values in table.items()}

@@ -116,6 +116,7 @@ def test_one_table_per_event_by_folder_glob_or_list(tmp_path):
         (CLEAN.replace(",prior", ",pdf"), "does not record its distance prior"),
         (CLEAN + "Total,80.5,56,1220,9\n", "line 6 is the only sample of an event 'Total'"),
         (CLEAN.replace("event", "event_name"), "rename the column 'event_name'"),
+        ("mass_1,luminosity_distance,prior\n#DIV/0!,400,1\n9,400,1\n", "line 2: 'mass_1' is '#DIV"),
         (CLEAN.replace("mass_2", "mass_1"), "more than once"),
         (pickle.dumps({"a": 1}), "this is a pickle"),
         (b"\xff\xfe\x00", "neither a known binary format"),

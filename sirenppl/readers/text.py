@@ -16,6 +16,8 @@ MAX_LINE, MAX_VALUES = 1_000_000, 500_000_000
 _HEADER_LINES, _CHUNK_LINES = 1000, 100_000
 NAMES = re.compile(r"event|.*name|id(_.*)?")
 """The labels of columns that are text, even if they look like numbers."""
+# A row that begins with a spreadsheet's error, such as #N/A, is no comment.
+_COMMENT = re.compile(r'[ "]*#(?!N/A|[A-Z/0]+[!?]|#+"?[,;\t])')
 _SPACES = r"\s+"
 _UNIT = re.compile(r"_*[(\[].*|_(deg|rad|kms)$")
 _FILLER = ' "' + "".join(_SEPARATORS)
@@ -44,11 +46,7 @@ def text_chunks(path: Path, known: Collection[str], size: int) -> Iterator[pd.Da
         if twice := [label for label in known if labels.count(label) > 1]:
             raise ValueError(f"the header names the column {twice[0]!r} more than once.")
         numbered = enumerate(chain(head[start + 1 :], lines), start + 2)
-        rows = (
-            row
-            for row in numbered
-            if row[1].strip(_FILLER) and not row[1].lstrip(' "').startswith("#")
-        )
+        rows = (row for row in numbered if row[1].strip(_FILLER) and not _COMMENT.match(row[1]))
         if not (chunk := dict(islice(rows, size))):
             raise ValueError("the table has a header but no rows.")
         while chunk:
