@@ -257,6 +257,15 @@ def test_damaged_files_are_named(tmp_path, content):
         sp.read_events(tmp_path)
 
 
+@pytest.mark.parametrize("place", ["run/posterior_samples", "GW1/mass_1"])
+def test_a_file_past_the_limit_is_refused_unread(tmp_path, place):
+    with h5py.File(tmp_path / "huge.h5", "w") as file:
+        kind = releases.records(SMALL).dtype if "run" in place else float
+        file.create_dataset(place, (10**12,), kind, chunks=(1000,))
+    with pytest.raises(ValueError, match=r"huge\.h5: .*the limit is"):
+        sp.read_events(tmp_path)
+
+
 def test_selecting_merging_thinning_and_saving(tmp_path):
     for name, scale in (("GW150914", 1), ("GW170817", 0.1)):
         pesummary(

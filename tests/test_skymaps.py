@@ -145,6 +145,15 @@ def test_damaged_files_are_named(layers, tmp_path, damage):
         sp.read_skymaps(path)
 
 
+@pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
+def test_a_map_past_the_limit_is_refused_unread(layers, tmp_path):
+    path = write(tmp_path / "huge.fits", layers)
+    card = b"NAXIS2  = %20d"
+    path.write_bytes(path.read_bytes().replace(card % (12 * NSIDE**2), card % (12 * 4**14)))
+    with pytest.raises(ValueError, match=r"huge\.fits: .*the limit is"):
+        sp.read_skymaps(path)
+
+
 def test_an_event_is_read_once(layers, tmp_path):
     for pipeline in ("bayestar", "bilby"):
         write(tmp_path / f"S190425z_{pipeline}.fits", layers)

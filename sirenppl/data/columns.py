@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 type Columns = dict[str, Array]
 
+MAX_ROWS = 500_000_000
 BINARY_UNITS = {
     "mass_1": "solMass",
     "mass_2": "solMass",
@@ -131,6 +132,9 @@ def _refuse_lookalikes(present: list[Any], columns: Columns, owner: str) -> None
 
 
 def _numbers(column: Any, unit: str | None, what: str) -> Array:
+    # A file's dataset knows its size before it is read.
+    if getattr(column, "size", 0) > MAX_ROWS:
+        raise ValueError(f"{what} has {column.size:,} values; the limit is {MAX_ROWS:,}.")
     column = in_unit(column, unit, what)
     try:
         values = unshared(np.ma.filled(np.ma.asarray(column, dtype=float), np.nan))

@@ -11,6 +11,7 @@ from sirenppl.readers.aliases import SAMPLE_NAMES
 
 type Labels = Sequence[str]
 
+MAX_SAMPLES = 50_000_000
 _USUAL_LABELS = ("c01:mixed", "c00:mixed", "publicationsamples", "overall_posterior")
 _LALINFERENCE = [
     f"{root}lalinference_{sampler}/posterior_samples"
@@ -77,6 +78,9 @@ def _choose(present: list[str], wanted: Labels) -> str:
 
 def _columns(table: Any) -> tuple[dict[str, Any], list[str]]:
     """Only the columns that may be needed are read."""
+    for part in table.values() if isinstance(table, h5py.Group) else [table]:
+        if (count := max(getattr(part, "shape", None) or [0])) > MAX_SAMPLES:
+            raise ValueError(f"it has {count:,} samples; the limit is {MAX_SAMPLES:,}.")
     if isinstance(table, h5py.Dataset) and table.dtype.names:
         present = list(table.dtype.names)
         rows = table.fields(_needed(present))[()] if _needed(present) else {}

@@ -13,7 +13,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import track
 
-from sirenppl.data.columns import Array, Columns, number
+from sirenppl.data.columns import MAX_ROWS, Array, Columns, number
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.readers import glade, plain
 from sirenppl.readers.files import PathLike, blamed_on
@@ -21,7 +21,6 @@ from sirenppl.readers.galaxy_columns import USUAL_NAMES, Column, frame_of, ident
 from sirenppl.readers.tables import Chunk, table_chunks
 from sirenppl.readers.text import NAMES
 
-MAX_ROWS = 500_000_000
 _NO_VALUE = ("", "null", "nan", "na", "n/a", "none", "--")
 _STANDARD = ("ra", "dec", "z", "sigma_z")
 
@@ -180,7 +179,7 @@ class _Reader:
             key: _numbers(chunk[column.label], column.label) for key, column in self._roles.items()
         }
         for key in self._roles.keys() & {"z", "sigma_z"}:
-            table[key] = table[key] * self._roles[key].to_redshift(self._roles[key].is_velocity)
+            table[key] = table[key] * self._roles[key].to_redshift(self._roles["z"])
         table.setdefault("sigma_z", np.full(len(table["z"]), np.nan))
         return table, {}
 

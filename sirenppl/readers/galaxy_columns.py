@@ -37,7 +37,7 @@ _ERRORS = (
     "e_v",
     "v_err",
 )
-_VELOCITY = re.compile(r"(e_)?(cz|v).*")
+_VELOCITY = re.compile(r"(e_)?(cz|v|vel|velocity)(_.*|cmb|hel.*)?")
 _UNIT_IN_LABEL = re.compile(r"(.+?)(?:_*[(\[](.+)[)\]]|_(deg|degrees|rad|radians|kms|km_s|km/s))")
 _UNITS = {
     "degrees": "deg",
@@ -76,8 +76,15 @@ class Column(NamedTuple):
                 f"column {self.label!r} is in {self.unit!r}, not a unit of {target}."
             ) from error
 
-    def to_redshift(self, is_velocity: bool) -> float:
-        return self.factor("km/s", "km/s") / SPEED_OF_LIGHT if is_velocity else 1.0
+    def to_redshift(self, z: "Column") -> float:
+        """The factor for the column `z`, or for its error, which by default has its unit."""
+        if self.unit is None and self.name in _ERRORS and self.is_velocity != z.is_velocity:
+            raise ValueError(
+                f"{z.label!r} and its error {self.label!r} may be in different units. Add the "
+                "units to their names, as in 'v_err (km/s)', or rename the error to match."
+            )
+        is_velocity = self.unit is not None or z.is_velocity
+        return self.factor("km/s", z.unit or "km/s") / SPEED_OF_LIGHT if is_velocity else 1.0
 
 
 def split_label(label: str) -> tuple[str, str | None]:
