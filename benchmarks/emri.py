@@ -1,4 +1,4 @@
-"""Speed and accuracy of EMRI and joint fits. Run `python -m benchmarks.emri --help`."""
+"""Speed and accuracy of EMRI fits. Run `python -m benchmarks.emri --help`."""
 
 import itertools
 import resource
@@ -200,39 +200,5 @@ def calibration(scenario="LCDM", realisations=40):
         )
 
 
-def drift(models="static,drifting,evolving"):
-    """H0 from 500 mergers whose masses grow as (1 + z)**0.4, for a true 67.9."""
-    peak = helpers.population()
-    truth = sp.Population(peak.mass, peak.pairing, peak.rate, mass_scale=lambda z: (1 + z) ** 0.4)
-    events, injections, _ = sp.simulate.catalogue(
-        helpers.cosmology(), truth, 500, samples=1000, random_seed=0
-    )
-    for kind in models.split(","):
-        began = perf_counter()
-        with pm.Model():
-            taper = {"m_min": pm.Uniform("m_min", 2, 10), "delta_m": pm.Uniform("delta_m", 1, 10)}
-            mass = sp.mass.HSGP(
-                "mass", 2, 200, evolves_to=3 if kind == "evolving" else None, **taper
-            )
-            slope = pm.Normal("drift", 0, 0.5) if kind == "drifting" else 0.0
-            population = sp.Population(
-                mass,
-                sp.pairing.PowerLaw(pm.Normal("beta", 1, 2)),
-                sp.rate.MadauDickinson(pm.Normal("gamma", 2.7, 2), 2.9, 1.9),
-                mass_scale=lambda z, slope=slope: (1 + z) ** slope,
-            )
-            H0 = pm.Uniform("H0", 20, 200)
-            sp.SpectralSiren(
-                "gw", helpers.cosmology(H0), population, selection=injections, observed=events
-            )
-            idata = sp.sample(random_seed=0, progressbar=False)
-        H0 = idata.posterior["H0"].values
-        print(
-            f"{kind}: H0 {np.quantile(H0, [0.05, 0.5, 0.95]).round(1)}, the truth's quantile",
-            f"{np.mean(H0 < 67.9):.4f}, {perf_counter() - began:.0f} s",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
-    run(accuracy, loud, full, calibration, drift)
+    run(accuracy, loud, full, calibration)
