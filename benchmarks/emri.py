@@ -52,7 +52,7 @@ def conventional_fit(scenario, mock, **options):
 def accuracy():
     """The range of the total's error across the posterior, for 100 events and a real one."""
     mock = sp.simulate.emris(
-        cosmology(), events=100, threshold=50, density=3e-4, area=30, random_seed=0
+        cosmology(), events=100, threshold=50, density=3e-5, area=30, random_seed=0
     )
     sky, rng = (
         {k: mock.galaxies[k] for k in ("ra", "dec", "z", "sigma_z")},
@@ -61,7 +61,7 @@ def accuracy():
     cut, footprint = sp.selection.DistanceCut(1e5, 0.1), np.ones(12)
     hosts = sp.Hosts(sky, completeness=0.01, z_range=mock.z_range, footprint=footprint)
     idata = fit("LCDM", hosts, sp.Population(z_range=(0, 4.5)), cut, mock.events, random_seed=0)
-    rows = rng.choice(1000, 8)
+    rows = rng.choice(1000, 5)
     draws = zip(*(idata.posterior[name].values[0, rows] for name in ("H0", "Om0")), strict=True)
     curves = [ref.curves(FlatLambdaCDM(*draw)) for draw in draws]
     catalogue, detected = (
