@@ -9,6 +9,10 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
 import sirenppl as sp
+from sirenppl.inference.centring import Centring
+from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.progress import Phase
+from sirenppl.inference.result import Recorder
 from sirenppl.simulate.sources import Masses
 from tests import helpers, reference
 
@@ -212,3 +216,18 @@ def test_bad_combinations():
         )
     with pytest.raises(ValueError, match="mass_scale is a function"):
         sp.Population(sp.mass.PowerLaw(2, 5, 50), mass_scale=0.3)
+
+
+def test_an_evolving_process_can_be_recentred_and_recorded(mock):
+    posterior = Posterior(helpers.siren_model(*mock[:2], evolving), None, 0)
+    rng = np.random.default_rng(0)
+    rows, gradients = 0.3 * rng.normal(size=(2, 60, len(posterior.start)))
+    centring = Centring(posterior)
+    centring.learn(rows, gradients)
+    there = centring.convert(rows, gradients, to_sampler=True)
+    assert_allclose(centring.convert(*there, to_sampler=False)[0], rows, atol=1e-8)
+    recorder = Recorder(posterior)
+    idata = recorder.record(rows[None], recorder.evaluate(rows), posterior.full_data, Phase(), rng)
+    spectrum = idata.curves["gw_mass_spectrum"][0, 0]
+    assert spectrum.integrate("gw_mass") == pytest.approx(1, abs=0.02)
+    assert idata.diagnostics["gw_events_at_mass_edge"] < 0.5
