@@ -94,14 +94,19 @@ def accuracy():
     print(f"EVENT_1003: worst error {np.abs(errors).max():.4f}")
 
 
-def loud(realisations=3):
+def loud(density=0.01, realisations=3):
     """Half the 90% interval of the averaged posterior for SNR > 100, as the paper quotes it."""
     for population in ("pessimistic", "fiducial", "optimistic"):
         draws = {}
         for seed in range(int(realisations)):
             rng = np.random.default_rng(seed)
             mock = sp.simulate.emris(
-                cosmology(), population, threshold=100, area=60, random_seed=rng
+                cosmology(),
+                population,
+                threshold=100,
+                density=float(density),
+                area=60,
+                random_seed=rng,
             )
             hosts, early = (
                 hosts_of(mock),
