@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import sirenppl as sp
-from sirenppl.simulate.sources import Sources
+from sirenppl.simulate.sources import Masses, Sources
 from tests import helpers, reference
 from tests.helpers import PEAK
 
@@ -101,7 +101,8 @@ def test_H0_is_calibrated():
 
 def test_independent_pairs_follow_their_density():
     population = sp.Population(sp.mass.PowerLaw(1, 5, 50), sp.pairing.Independent(0))
-    drawn = Sources(helpers.cosmology(), population, True).draw(5000, np.random.default_rng(0))
+    sources = Sources(helpers.cosmology(), population, Masses(population, both_masses=True))
+    drawn = sources.draw(5000, np.random.default_rng(0))
     share = np.log(drawn["mass_2"] / (1 + drawn["z"]) / 5) / np.log(10)
     assert stats.kstest(share, stats.beta(1, 2).cdf).pvalue > 1e-3
 
