@@ -6,6 +6,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import sirenppl as sp
+from sirenppl.inference.backends.choice import Settings
 from sirenppl.inference.centring import Centring
 from sirenppl.inference.nuts import Chains, Nuts
 from sirenppl.inference.posterior import Posterior
@@ -17,11 +18,11 @@ def test_chains_that_disagree_are_all_followed():
     with pm.Model() as model:
         pm.NormalMixture("x", [0.5, 0.5], mu=[-300, 300], sigma=1, initval=300)
     rng = np.random.default_rng(0)
-    nuts, noise = Nuts(Posterior(model, None, 0), 2, rng), rng.normal(size=(100, 1))
+    nuts, noise = Nuts(Posterior(model, None, 0), rng), rng.normal(size=(100, 1))
     rows = noise + np.tile([[-300], [300]], (50, 1))
     chains = Chains(rows, -noise, xr.Dataset(coords={"chain": [0, 1]}))
     for _ in range(8):
-        chains = nuts.follow({}, chains, Phase(), chains=2, tune=20, draws=20, maxdepth=2)
+        chains = nuts.follow({}, chains, Phase(), Settings(2, 20, 20, maxdepth=2))
         assert sorted(np.sign(chains.positions.mean(axis=(1, 2)))) == [-1, 1]
 
 

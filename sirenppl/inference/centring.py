@@ -43,10 +43,6 @@ class Centring:
             self._log_scales = posterior.function([p.log_scales for p in self._processes])
             self._maps = {inverse: self._with_pullback(inverse) for inverse in (False, True)}
 
-    @property
-    def data(self) -> dict[str, Array]:
-        return {p.shared.name: p.shared.get_value() for p in self._processes}
-
     def graph(self, point: Tensor, inverse: bool = False) -> tuple[Tensor, Tensor]:
         """The position at these coordinates, or the reverse, and ln of the map's determinant.
 

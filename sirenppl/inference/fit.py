@@ -2,18 +2,17 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 import arviz as az
 import numpy as np
 
 from sirenppl.data.columns import Array
 from sirenppl.inference import compression
+from sirenppl.inference.backends.choice import Settings
 from sirenppl.inference.monte_carlo import compression_error
 from sirenppl.inference.nuts import Chains, Nuts
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
-from sirenppl.numerics.threads import cores
 
 MAX_COMPRESSION_ERROR = 0.1
 """The largest standard deviation of the error in ln L that a fit may have."""
@@ -25,6 +24,8 @@ _SEARCH_EVENTS = 100
 _MOST_POINTS_OF_SMALL_DATA = 500_000
 _SMALL_DATA, _LARGE_DATA = (512, 0.02), (256, 0.04)
 _STRETCH, _STRETCH_EVERY = 1.5, 4
+_SEARCH = Settings(chains=2, tune=100, draws=128, maxdepth=5)
+_PILOTS = Settings(2, 60, 100, maxdepth=6), Settings(4, 60, 250, maxdepth=6)
 _PILOT_ERROR = 0.15
 _PILOT_TOLERANCE = 1.0
 _PILOT_ATTEMPTS = 3
@@ -50,7 +51,7 @@ class Fit:
         is_small = size <= _MOST_POINTS_OF_SMALL_DATA
         self._training_draws, self._final_error = _SMALL_DATA if is_small else _LARGE_DATA
         with self.phases("compile"):
-            self._nuts = Nuts(self.posterior, cores.get(), self.rng)
+            self._nuts = Nuts(self.posterior, self.rng)
 
     def explore(self) -> None:
         """Find the posterior and learn its shape, on subsets that hold where the chains went."""
@@ -59,8 +60,9 @@ class Fit:
         for _ in range(_PILOT_ATTEMPTS):
             self.recompress(training, error)
             origin = self.chains
-            self._run("pilot", chains=2, tune=60, draws=100, maxdepth=6)
-            self._run("pilot", chains=4, tune=60, draws=250, maxdepth=6)
+            for settings in _PILOTS:
+                self._run("pilot", settings)
+                self._require_whole()
             if self._error_at(spread(self.chains.rows, 24)) < _PILOT_TOLERANCE:
                 break
             # The chains found a flaw in the subsets. Mend it, and start again from before.
@@ -95,8 +97,8 @@ class Fit:
         efficiency = np.nan_to_num(ess.min(), nan=1.0) / math.prod(positions.shape[:2])
         return min(math.ceil(_WANTED_EFFICIENCY / efficiency), MAX_THIN)
 
-    def draw(self, **settings: Any) -> None:
-        self._run("sample", **({"maxdepth": 7} | settings))
+    def draw(self, settings: Settings) -> None:
+        self._run("sample", settings)
 
     def _search(self) -> None:
         start = self.posterior.start[None]
@@ -108,12 +110,17 @@ class Fit:
                     for points, factors in self.posterior.factors(start).items()
                 }
             power = _SEARCH_EVENTS / max(events, _SEARCH_EVENTS)
-            settings = {"chains": 2, "tune": 100, "draws": 128, "maxdepth": 5}
-            self.chains = self._nuts.search(self.subsets, power, phase, **settings)
+            self.chains = self._nuts.search(self.subsets, power, phase, _SEARCH)
+        self._require_whole()
 
-    def _run(self, title: str, **settings: Any) -> None:
+    def _run(self, title: str, settings: Settings) -> None:
         with self.phases(title) as phase:
-            self.chains = self._nuts.follow(self.subsets, self.chains, phase, **settings)
+            self.chains = self._nuts.follow(self.subsets, self.chains, phase, settings)
+
+    def _require_whole(self) -> None:
+        """Before the main chains there are no draws worth keeping."""
+        if not self.chains.is_whole:
+            raise KeyboardInterrupt
 
     def _error_at(self, positions: Array) -> float:
         if not self.compress:

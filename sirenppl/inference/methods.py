@@ -1,24 +1,22 @@
 """The two ways to a result: the grid, and NUTS with its retries."""
 
 import math
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from pymc.pytensorf import rvs_in_graph
 
 from sirenppl.inference import grid
+from sirenppl.inference.backends.choice import Settings
 from sirenppl.inference.charts import Chart
 from sirenppl.inference.fit import MAX_THIN, Fit
 from sirenppl.inference.modes import Hopped, Hopper
-from sirenppl.inference.posterior import Posterior, Subsets
+from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
 from sirenppl.inference.report import MIN_ESS, report
 from sirenppl.inference.result import Recorder
 
 _ATTEMPTS = 3
-_STATS = ("diverging", "energy", "logp", "n_steps", "depth", "step_size", "mean_tree_accept")
-_ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 # By dimension, the most samples and injections for which the grid is quicker than compressing.
 _MOST_POINTS_ON_A_GRID = {1: 1_000_000, 2: 300_000, 3: 100_000}
 # Samples are smoothed, so their modes are broad and a coarser scan finds them.
@@ -58,45 +56,55 @@ def by_grid(
     return idata
 
 
-def by_nuts(fit: Fit, draws: int, thin: int | None, settings: dict[str, Any]) -> xr.DataTree:
+def by_nuts(fit: Fit, settings: Settings, thin: int | None) -> xr.DataTree:
     """A result from NUTS, sampled again with more care while that may mend it."""
     fit.explore()
     recorder, step = Recorder(fit.posterior), thin or fit.needed_thin()
     # With fewer draws than this, no amount of thinning passes the test of convergence.
     can_converge = (
-        thin is None and settings["chains"] > 1 and draws * settings["chains"] > 2 * MIN_ESS
+        thin is None and settings.chains > 1 and settings.draws * settings.chains > 2 * MIN_ESS
     )
+    idata = None
     for attempt in range(1, _ATTEMPTS + 1):
         earlier = fit.chains
-        fit.draw(draws=draws * step, **settings)
-        idata = _record(fit, recorder, step)
-        failures, before = report(idata).failures, (step, settings["target_accept"])
-        if attempt == _ATTEMPTS:
+        try:
+            fit.draw(settings._replace(draws=settings.draws * step))
+            if not fit.chains.is_whole:
+                raise KeyboardInterrupt
+            idata = _record(fit, recorder, step, _weigh_modes(fit, step))
+            failures, before = report(idata).failures, (step, settings)
+            if attempt == _ATTEMPTS:
+                break
+            if "compression" in failures:
+                # Any other failure may be a symptom of this one.
+                fit.refine(earlier, attempt)
+                continue
+        except KeyboardInterrupt:
+            if idata is None:
+                if fit.chains is earlier:
+                    raise
+                idata = _record(fit, recorder, step if fit.chains.is_whole else 1, None)
+            idata["diagnostics"]["interrupted"] = 1
             break
-        if "compression" in failures:
-            # Any other failure may be a symptom of this one.
-            fit.refine(earlier, attempt)
-            continue
         if "convergence" in failures and can_converge:
             step = max(fit.needed_thin(), step + 1) if step < MAX_THIN else 2 * MAX_THIN
         if "divergences" in failures:
-            settings["target_accept"] = (1 + settings["target_accept"]) / 2
-        if {"wall", "modes"} & set(failures) or (step, settings["target_accept"]) == before:
+            settings = settings._replace(target_accept=(1 + settings.target_accept) / 2)
+        if {"wall", "modes"} & set(failures) or (step, settings) == before:
             break
+    assert idata is not None
     return idata
 
 
-def _record(fit: Fit, recorder: Recorder, step: int) -> xr.DataTree:
-    positions = fit.chains.positions[:, ::step]
-    subsets: Subsets = fit.subsets
-    if hopped := _weigh_modes(fit, positions):
-        positions, subsets = hopped.positions, fit.posterior.full_data
+def _record(fit: Fit, recorder: Recorder, step: int, hopped: Hopped | None) -> xr.DataTree:
+    positions = hopped.positions if hopped else fit.chains.positions[:, ::step]
     with fit.phases("check") as phase:
-        with fit.posterior.swapped_in(subsets):
+        with fit.posterior.swapped_in(fit.subsets):
             values = recorder.evaluate(np.concatenate(positions))
-        idata = recorder.record(positions, values, subsets, phase, fit.rng)
-    stats = fit.chains.stats[list(_STATS)].rename(_ARVIZ_NAMES)
-    kept = stats.isel(draw=slice(None, None, step)).assign_coords(draw=idata["posterior"]["draw"])
+        idata = recorder.record(positions, values, fit.subsets, phase, fit.rng)
+    stats = fit.chains.stats
+    kept = stats.isel(draw=slice(None, None, step))
+    kept = kept.assign_coords({name: idata["posterior"][name] for name in ("chain", "draw")})
     if hopped:
         # These draws are no longer the chains', and the Metropolis steps do not diverge.
         kept = kept[["lp"]].copy(data={"lp": values[0].reshape(positions.shape[:2])})
@@ -109,8 +117,8 @@ def _record(fit: Fit, recorder: Recorder, step: int) -> xr.DataTree:
     return idata
 
 
-def _weigh_modes(fit: Fit, positions: np.ndarray) -> Hopped | None:
-    posterior = fit.posterior
+def _weigh_modes(fit: Fit, step: int) -> Hopped | None:
+    posterior, positions = fit.posterior, fit.chains.positions[:, ::step]
     distances = [siren.cosmology.gw_distance(1.0) for siren in posterior.sirens if siren.has_modes]
     names = {rv.name for rv in rvs_in_graph(posterior.own(distances))}
     places = [place for name, place in posterior.places.items() if name in names]
@@ -118,7 +126,7 @@ def _weigh_modes(fit: Fit, positions: np.ndarray) -> Hopped | None:
         return None
     are_smoothed = all(siren.sums for siren in posterior.sirens if siren.has_modes)
     nodes = _SCAN_NODES_OF_SAMPLES if are_smoothed else _SCAN_NODES
-    with fit.phases("modes") as phase:
+    with fit.phases("modes") as phase, posterior.swapped_in(fit.subsets):
         hopper = Hopper(posterior.density, Chart.of_prior(posterior), nodes, fit.rng)
         axes = [axis for place in places for axis in range(place.start, place.stop)]
         axes = [axis for axis in axes if hopper.separated(np.concatenate(positions), axis)]

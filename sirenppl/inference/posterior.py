@@ -14,6 +14,8 @@ from pytensor.graph import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
 
 from sirenppl.data.columns import Array
+from sirenppl.inference.backends.choice import Backend
+from sirenppl.inference.backends.program import Program
 from sirenppl.likelihoods.core import sirens_in
 from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet
@@ -27,12 +29,18 @@ _BATCH = 128
 class Posterior:
     """Evaluates a model's tensors at positions, which are rows of unconstrained values."""
 
-    def __init__(self, model: pm.Model, initvals: Mapping[str, Any] | None, seed: int) -> None:
+    def __init__(
+        self,
+        model: pm.Model,
+        initvals: Mapping[str, Any] | None,
+        seed: int,
+        backend: Backend = "numba",
+    ) -> None:
         if not model.free_RVs:
             raise ValueError("The model has no free variables to sample.")
         if model.discrete_value_vars:
             raise ValueError(f"{model.discrete_value_vars} are discrete: use pm.sample.")
-        self.model, self.sirens = model, sirens_in(model)
+        self.model, self.sirens, self.backend = model, sirens_in(model), backend
         with pytensor.config.change_flags(mode="FAST_COMPILE"):
             point = make_initial_point_fn(model=model, overrides=initvals)(seed)
         starts = [point[value.name] for value in model.value_vars]
@@ -75,18 +83,23 @@ class Posterior:
     def function(self, tensors: Sequence[Tensor], with_density: bool = False) -> Interpreted:
         """A function from positions to each tensor's values, with one row per position.
 
-        `with_density` puts the log-probability first.
+        `with_density` puts the log-probability first, and runs on the back end.
         """
-        position, batch = pt.vector(dtype="float64"), pt.matrix(dtype="float64")
+        position = pt.vector(dtype="float64", shape=self.start.shape)
         if with_density:
             density, *graphs = self.model.replace_rvs_by_values([self._siren_density(), *tensors])
             density += self._other_density
             graphs = [pt.where(density < np.inf, density, -np.inf), *graphs]
             graphs = self._of_position(graphs, position)
+            if self.backend == "jax":
+                from sirenppl.inference.backends import on_jax  # JAX is optional.
+
+                return on_jax.batched(Program(position, graphs))
         elif tensors:
             graphs = self.at_position(tensors, position)
         else:
             return lambda rows: []
+        batch = pt.matrix(dtype="float64", shape=(None, len(self.start)))
         at_batch = interpret([batch], vectorize_graph(graphs, {position: batch}))
 
         def evaluate(rows: Array) -> list[Array]:
@@ -118,7 +131,8 @@ class Posterior:
         shared = {points: self.sums(points).owner.inputs[0] for points in subsets}
         try:
             for points, subset in subsets.items():
-                shared[points].set_value(subset, borrow=True)
+                padded = points.padded(subset) if self.backend == "jax" else subset
+                shared[points].set_value(padded, borrow=True)
             yield
         finally:
             for points in subsets:

@@ -61,6 +61,9 @@ def report(idata: xr.DataTree) -> Report:
         raise ValueError("This result has no diagnostics: it did not come from sp.sample.")
     found = idata["diagnostics"].to_dataset()
     checks = list(_grid(found) if "grid_error" in found else _sampler(idata, found))
+    if "interrupted" in found:
+        remedy = "These are the draws made so far. Sample again for a whole result."
+        checks.insert(0, Check("interrupted", "FAILED", "The fit was interrupted.", remedy))
     if "compression_error" in found:
         checks += _whole_likelihood(idata, found)
     names = [str(k).removesuffix("event") for k in found.coords if str(k).endswith("_event")]

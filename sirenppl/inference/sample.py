@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from sirenppl.inference.backends.choice import Settings, choose
 from sirenppl.inference.fit import Fit
 from sirenppl.inference.methods import by_grid, by_nuts, suits_grid
 from sirenppl.inference.posterior import Posterior
@@ -27,6 +28,7 @@ def sample(
     chains: int = 4,
     random_seed: int | np.random.Generator | None = None,
     method: Literal["auto", "grid", "nuts"] = "auto",
+    backend: Literal["auto", "numba", "jax"] = "auto",
     tune: int = 300,
     target_accept: float | None = None,
     thin: int | None = None,
@@ -41,7 +43,7 @@ def sample(
 
     Up to three free numbers are drawn independently, through a grid. More are sampled by NUTS,
     which is run again with more care, twice at most, if it fails on convergence, divergences or
-    compression.
+    compression. If its main chains are interrupted, the draws so far are returned.
 
     Parameters
     ----------
@@ -52,6 +54,8 @@ def sample(
     method
         By default the grid, unless there are more than three free numbers, or so many posterior
         samples that NUTS on a subset is quicker.
+    backend
+        nutpie on Numba, or NumPyro on JAX. By default JAX where it sees a GPU.
     tune, target_accept
         NUTS's settings. Tuning is short because a pilot has already found the posterior's shape.
         The target is 0.92 for a model with a GP, and 0.82 without.
@@ -87,13 +91,14 @@ def sample(
     if target_accept is None:
         has_gp = any(siren.population.processes for siren in sirens_in(model))
         target_accept = _ACCEPT_WITH_GP if has_gp else _ACCEPT_WITHOUT
-    settings = {"chains": chains, "tune": tune, "target_accept": target_accept}
+    settings = Settings(chains, tune, draws, target_accept=target_accept)
     with using_cores(cores):
-        posterior = Posterior(model, initvals, int(rng.integers(2**32)))
+        posterior = Posterior(model, initvals, int(rng.integers(2**32)), choose(backend))
         if method == "grid" or (method == "auto" and suits_grid(posterior)):
             idata = by_grid(posterior, (chains, draws), phases, rng)
         else:
-            idata = by_nuts(Fit(posterior, phases, rng, compress), draws, thin, settings)
+            idata = by_nuts(Fit(posterior, phases, rng, compress), settings, thin)
+    idata.attrs["backend"] = posterior.backend
     idata.attrs |= {f"{title}_seconds": seconds for title, seconds in phases.seconds.items()}
     verdict = report(idata)
     if not quiet:

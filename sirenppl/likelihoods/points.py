@@ -13,6 +13,7 @@ from sirenppl.likelihoods.ops.weighted_sums import Factors, WeightedSums
 from sirenppl.numerics.parameters import Tensor
 
 _DISTANCE_STEP = 0.02
+_ROOM_PER_INFLUENCE, _LEAST_ROOM = 64, 8192
 
 
 class PointSet:
@@ -42,6 +43,14 @@ class PointSet:
         starts = np.searchsorted(self.points[:, SEGMENT], np.arange(1, self.segments))
         return np.split(self.points, starts)
 
+    def padded(self, subset: Array) -> Array:
+        """With rows of no weight added, up to a length that a fit's subsets mostly share."""
+        wanted = _ROOM_PER_INFLUENCE * self.segments * abs(self.influence) + _LEAST_ROOM
+        length = wanted * 2 ** max(math.ceil(math.log2(max(len(subset), 1) / wanted)), 0)
+        rows = np.resize(subset, (min(int(length), len(self.points)), subset.shape[1]))
+        rows[len(subset) :, WEIGHT] = 0
+        return rows
+
     def squared(self, name: str) -> "PointSet":
         points = self.points.copy()
         points[:, WEIGHT] **= 2
@@ -52,7 +61,8 @@ def distance_grid(tables: Sequence[Columns]) -> Array:
     """Evenly spaced values of ln(distance / Mpc) that cover the tables."""
     nearest = min(table["luminosity_distance"].min() for table in tables)
     farthest = max(table["luminosity_distance"].max() for table in tables)
-    first, last = math.floor(math.log(nearest)), math.log(farthest)
+    # Whole numbers, so that like data sets share a grid, and so their compiled code.
+    first, last = math.floor(math.log(nearest)), math.ceil(math.log(farthest))
     return first + _DISTANCE_STEP * np.arange(math.ceil((last - first) / _DISTANCE_STEP) + 2)
 
 

@@ -13,7 +13,7 @@ from sirenppl.likelihoods.coverage import Coverage
 from sirenppl.likelihoods.host_table import HostTable
 from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet, distance_grid, lay_out
-from sirenppl.numerics.parameters import Tensor
+from sirenppl.numerics.parameters import Tensor, data
 from sirenppl.population import DistanceTables, MassTables, Population
 
 INJECTIONS_PER_EVENT = 4
@@ -82,10 +82,11 @@ class SampledSums:
             sample_factors = factors._replace(hosts=hosts.shared, layers=layers)
             factors = factors._replace(density=space.density * sky_average)
         self.sample_factors, self.evidence = sample_factors, self.samples.sums(sample_factors)
-        self.log_evidence = pt.log(self.evidence) + log_scale
+        self.log_evidence = pt.log(self.evidence) + data(log_scale, f"{name}_scales")
         found, square = self.injections.sums(factors)[0], self.squares.sums(factors.squared())[0]
-        self.log_selection = pt.log(found) + self.log_selection_scale
-        self.selection_variance = relative_variance(found, square, self.total)
+        self.log_selection = pt.log(found) + data(self.log_selection_scale, f"{name}_scale")
+        total = data(self.total, f"{name}_total")
+        self.selection_variance = relative_variance(found, square, total)
 
     @property
     def point_sets(self) -> tuple[PointSet, ...]:

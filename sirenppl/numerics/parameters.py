@@ -49,6 +49,11 @@ def parameter(
     return result
 
 
+def data(values: Any, name: str) -> Tensor:
+    """Values that, unlike a constant, are no part of the compiled code."""
+    return pytensor.shared(np.asarray(values, float), name, shape=np.shape(values))
+
+
 def fixed_value(value: Tensor) -> float | None:
     """The number that a scalar tensor was made from, if it was."""
     return float(value.data) if isinstance(value, pt.TensorConstant) else None

@@ -1,0 +1,1 @@
+"""What compiles and runs a posterior: nutpie on Numba, or NumPyro on JAX."""
