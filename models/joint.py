@@ -30,7 +30,7 @@ with pm.Model():
 
     m_min, delta_m = pm.Uniform("m_min", 2, 10), pm.Uniform("delta_m", 1, 10)
     population = sp.Population(
-        mass=sp.mass.HSGP("mass", low=2, high=150, m_min=m_min, delta_m=delta_m),
+        mass=sp.mass.HSGP("mass", low=2, high=150, m_min=m_min, delta_m=delta_m, basis=130),
         pairing=sp.pairing.PowerLaw(beta=pm.Normal("beta", 1, 2)),
         rate=sp.rate.MadauDickinson(gamma=pm.Normal("gamma", 2.7, 2), kappa=2.9, z_peak=1.9),
     )

@@ -90,9 +90,8 @@ class Population:
         return self.mass
 
     def log_mass_scale(self, z: Tensor) -> Tensor:
-        return (
-            pt.log(self._mass_scale(z)) + pt.zeros_like(z) if self._mass_scale else pt.zeros_like(z)
-        )
+        own = self.mass.log_scale(z) if self.mass else pt.zeros_like(z)
+        return own + pt.log(self._mass_scale(z)) if self._mass_scale else own
 
     def mass_pdf(self, m1: Any, m2: Any, z: Any = 0.0) -> Tensor:
         """The joint density of the source-frame masses at a redshift, as the likelihood sees it."""

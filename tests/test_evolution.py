@@ -111,7 +111,7 @@ def test_a_drifting_mass_scale(mock):
     )
 
 
-def evolving():
+def evolving(drift=0.0):
     mass = sp.mass.HSGP(
         "m",
         3,
@@ -124,6 +124,7 @@ def evolving():
         basis=12,
         evolves_to=2,
         evolution_scale=0.8,
+        drift=drift,
     )
     return sp.Population(mass, sp.pairing.PowerLaw(1.0))
 
@@ -216,6 +217,22 @@ def test_bad_combinations():
         )
     with pytest.raises(ValueError, match="mass_scale is a function"):
         sp.Population(sp.mass.PowerLaw(2, 5, 50), mass_scale=0.3)
+
+
+def test_an_evolving_process_slides_by_default():
+    masses, scale = np.array([8.0, 20.0, 60.0]), 2**0.3
+    densities = []
+    for drift, factor in ((0.0, 1.0), (0.3, scale)):
+        with pm.Model() as model:
+            population = evolving(drift)
+        pair = population.mass_pdf(masses * factor, 6 * factor, 1.0) * factor**2
+        both = pm.math.stack([population.mass.pdf(masses * factor, 1.0) * factor, pair])
+        densities.append(both.eval({model.free_RVs[0]: np.cos(range(48))}, mode="FAST_COMPILE"))
+    assert densities[0].min() > 0
+    assert_allclose(*densities, rtol=1e-9)
+    with pm.Model() as model:
+        sp.mass.HSGP("m", 3, 90, evolves_to=2)
+    assert model["m_drift"] in model.free_RVs
 
 
 def test_an_evolving_process_can_be_recentred_and_recorded(mock):

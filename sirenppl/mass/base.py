@@ -44,7 +44,8 @@ class MassModel:
 
     def pdf(self, m: Any, z: float = 0.0) -> Tensor:
         """The normalised density per solar mass, at one redshift if the GP evolves."""
-        m = tensor(m, "m", "solMass")
+        scale = pt.exp(self.log_scale(tensor(z, "z")))
+        m = tensor(m, "m", "solMass") / scale
         inside = (m >= self.lowest) & (m <= self.highest)
         m = pt.where(inside, m, pt.sqrt(self.lowest * self.highest))
         density, norm = self._tapered(pt.log(m), None), self.cells.integral(self._on_cells)
@@ -53,11 +54,15 @@ class MassModel:
         else:
             nearness = pt.maximum(1 - pt.abs(np.arange(EvolvingProcess.ROWS) - row), 0)
             density = pt.moveaxis(density, 0, -1) @ (nearness / norm)
-        return pt.where(inside, density / m, 0.0)
+        return pt.where(inside, density / m / scale, 0.0)
 
     def cell_density(self) -> Tensor:
         """The normalised density per ln m in each of `cells`, with rows if it evolves."""
         return self._on_cells / self.cells.integral(self._on_cells)[..., None]
+
+    def log_scale(self, z: Tensor) -> Tensor:
+        """ln of the factor by which the spectrum has slid at a redshift."""
+        return pt.zeros_like(z)
 
     def row_at(self, z: Tensor) -> Tensor | None:
         """The fractional row of `cell_density`, if the model evolves."""

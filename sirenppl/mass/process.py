@@ -44,6 +44,9 @@ class HSGP(MassModel):
         The density is normalised at each redshift.
     evolution_scale
         The length scale in ln(1 + z). By default it is lognormal about twice the whole range.
+    drift
+        An evolving spectrum also slides as `(1 + z)**drift`, by default with Normal(0, 0.5).
+        Without that, the process prefers features that stay put, and takes their drift for H0.
     """
 
     def __init__(
@@ -61,6 +64,7 @@ class HSGP(MassModel):
         basis: int | None = None,
         evolves_to: float | None = None,
         evolution_scale: Parameter = None,
+        drift: Parameter = None,
     ) -> None:
         lowest, highest = mass_range(low, high, ("low", "high"))
         first, last = fixed_value(lowest), fixed_value(highest)
@@ -82,10 +86,12 @@ class HSGP(MassModel):
             process: GaussianProcess = EvolvingProcess(
                 name, self._span, evolution_scale, *shared, short=0.45, large=3.0
             )
-        elif evolution_scale is None:
+            drift = pm.Normal.dist(0, 0.5) if drift is None else drift
+            self._drift = hyperparameter(f"{name}_drift", drift)
+        elif evolution_scale is None and drift is None:
             process = GaussianProcess(name, *shared, short=0.45, large=3.0)
         else:
-            raise ValueError("evolution_scale is for a process that evolves: give evolves_to too.")
+            raise ValueError("evolution_scale and drift are for an evolving GP: give evolves_to.")
         self.process = process
         slope = hyperparameter(f"{name}_slope", pm.Normal.dist(2, 3) if slope is None else slope)
 
@@ -94,6 +100,11 @@ class HSGP(MassModel):
             return pt.exp(trend + process(log_m)) * share_below(-domain[0], -log_m, width)
 
         super().__init__([(1, shape)], lowest, highest, delta_m)
+
+    def log_scale(self, z: Tensor) -> Tensor:
+        if self._span is None:
+            return super().log_scale(z)
+        return self._drift * pt.minimum(pt.log1p(z), self._span)
 
     def row_at(self, z: Tensor) -> Tensor | None:
         if self._span is None:

@@ -97,6 +97,8 @@ def define_sums(points: Tensor, factors: Factors, segments: int) -> Tensor:
             * interpolate(factors.hosts[:, k].astype("float64"), place)
             for k in range(count)
         )
+    if segments == 1:  # On a GPU, additions to one address would queue.
+        return pt.sum(weights, keepdims=True)
     return pt.zeros(segments)[points[:, SEGMENT].astype("int64")].inc(weights)
 
 
