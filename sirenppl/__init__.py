@@ -18,7 +18,9 @@ from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone, Counterpart, SkyMap
 from sirenppl.data.volumes import ErrorVolume, HostList
 from sirenppl.hosts.hosts import Hosts
+from sirenppl.inference.comparison import compare, loo, waic
 from sirenppl.inference.derived import join_terms, pivot_H, pivot_w
+from sirenppl.inference.events import event_summary, influence, predictive_check
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import sample
 from sirenppl.likelihoods.bright import BrightSiren
@@ -52,13 +54,18 @@ __all__ = [
     "Schechter",
     "SkyMap",
     "SpectralSiren",
+    "compare",
     "completeness",
+    "event_summary",
+    "influence",
     "join_terms",
+    "loo",
     "mass",
     "pairing",
     "pivot_H",
     "pivot_w",
     "plot",
+    "predictive_check",
     "propagation",
     "rate",
     "read_emris",
@@ -71,6 +78,7 @@ __all__ = [
     "selection",
     "simulate",
     "w0waCDM",
+    "waic",
     "weights",
     "write_events",
     "write_galaxies",

@@ -13,6 +13,7 @@ from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.sky import FINEST_ORDER
 from sirenppl.data.sky_values import SkyValues, fullest_order
 from sirenppl.luminosity import Schechter, schechter
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, parameter
 
 __all__ = ["Complete", "Custom", "MagnitudeLimit", "VolumeLimit"]
@@ -21,7 +22,7 @@ _LIMIT_STEP = 0.02
 _GALAXIES_PER_LIMIT = 50
 
 
-class Completeness:
+class Completeness(Declared):
     """The catalogued share of the hosts is `fraction` times `shape(z, limit)`.
 
     Attributes

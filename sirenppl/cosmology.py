@@ -13,6 +13,7 @@ from pytensor.gradient import disconnected_grad
 
 from sirenppl.data.columns import Array
 from sirenppl.data.galaxies import SPEED_OF_LIGHT
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, evaluate_fixed, parameter, tensor
 from sirenppl.numerics.tables import interpolate, locate
 from sirenppl.propagation import Xi
@@ -85,7 +86,7 @@ class DistanceLadder:
         return Shells(z, pt.exp(interpolate(self._log_volume, position)))
 
 
-class Cosmology:
+class Cosmology(Declared):
     """What the five models share. `Ode0=None` is flat space, and `w0=None` is Lambda."""
 
     def __init__(
@@ -106,6 +107,12 @@ class Cosmology:
         self.propagation = propagation
         self.hubble_distance = SPEED_OF_LIGHT / self.H0
         self._is_flat, self.is_lambda = Ode0 is None, w0 is None
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        """Everything that the wave's distance depends on."""
+        modified = [self.propagation.ratio(pt.ones(()))] if self.propagation else []
+        return [self.H0, self.Om0, self.Ode0, self.w0, self.wa, *modified]
 
     def efunc(self, z: Any) -> Tensor:
         """H(z) / H0."""

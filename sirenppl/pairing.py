@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 import pytensor.tensor as pt
 
 from sirenppl.mass.base import CELLS, MassModel
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, parameter
 from sirenppl.numerics.tables import Cells, Table, share_below
 
 __all__ = ["Broken", "Independent", "PowerLaw"]
 
 
-class Pairing(ABC):
+class Pairing(Declared, ABC):
     """Splits the density in (ln m1, ln m2) into a factor for each mass."""
 
     @abstractmethod

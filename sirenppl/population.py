@@ -12,6 +12,7 @@ from sirenppl import rate as rates
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
 from sirenppl.mass.base import MassModel
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Tensor, tensor
 from sirenppl.numerics.tables import Table, share_below
 
@@ -36,7 +37,7 @@ class MassTables(NamedTuple):
     """The fractional row of `primary` for each cell of `secondary`, if it depends on that."""
 
 
-class Population:
+class Population(Declared):
     """Mergers that are spread evenly through comoving volume.
 
     Parameters

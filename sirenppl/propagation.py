@@ -1,11 +1,12 @@
 """Modified propagation: gravitational waves that fade differently from light."""
 
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, parameter
 
 __all__ = ["Xi"]
 
 
-class Xi:
+class Xi(Declared):
     """The wave's distance over light's is `Xi0 + (1 - Xi0) / (1 + z)**n`.
 
     General relativity has `Xi0 = 1`.

@@ -8,12 +8,13 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from sirenppl.gp import GaussianProcess, hyperparameter
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, parameter, tensor
 
 __all__ = ["HSGP", "Custom", "MadauDickinson", "PowerLaw"]
 
 
-class RateModel:
+class RateModel(Declared):
     """A function of redshift, scaled to 1 at z = 0, and zero beyond `z_max`."""
 
     process: GaussianProcess | None = None

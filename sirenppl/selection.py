@@ -7,6 +7,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 from sirenppl.data.columns import Array, in_unit, number
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value, parameter, require_order
 from sirenppl.numerics.tables import clip, interpolate
 
@@ -20,7 +21,7 @@ _NOISE_NODES = 15
 _MOST_AT_FAR_END = 0.01
 
 
-class Selection:
+class Selection(Declared):
     """A detection probability that is the same in all directions.
 
     Attributes

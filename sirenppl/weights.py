@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sirenppl.luminosity import Schechter, schechter
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, parameter
 
 __all__ = ["Luminosity", "Mixture"]
 
 
-class Luminosity:
+class Luminosity(Declared):
     """Luminosity to a `power`, from the apparent magnitudes in a column.
 
     `band` is "K", "bJ", "W1" or an `sp.Schechter`, which brings the K-correction. Galaxies beyond
@@ -22,7 +23,7 @@ class Luminosity:
         self.magnitude, self.band, self.power = magnitude, schechter(band), float(power)
 
 
-class Mixture:
+class Mixture(Declared):
     """Mergers that follow several weightings, each with a share that may be sampled.
 
     `parts` pairs each weighting with its share of all mergers: `{"stellar_mass": a, "sfr": 1 - a}`.

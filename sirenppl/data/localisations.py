@@ -40,6 +40,10 @@ class Cone:
         self.distance = number(distance, "Cone: distance", "Mpc", 0.1, 1e6)
         self.scatter = number(scatter, "Cone: scatter, a fraction,", None, SMALLEST_SCATTER, 1)
 
+    def measured_distance(self) -> tuple[float, float]:
+        """With its error, in Mpc."""
+        return self.distance, self.scatter * self.distance
+
     def __repr__(self) -> str:
         return f"Cone({', '.join(f'{name}={value:g}' for name, value in vars(self).items())})"
 
@@ -144,6 +148,8 @@ class SkyMap:
         weights = self.density * self.tiles.areas * self.distnorm
         total, first, second = _half_moments(self.distmu, self.distsigma, 4)[2:] @ weights
         return float(first / total), math.sqrt(second / total - (first / total) ** 2)
+
+    measured_distance = distance
 
     def __repr__(self) -> str:
         mean, spread = self.distance()

@@ -95,6 +95,10 @@ class ErrorVolume:
         turned = jacobian @ _positive_definite(covariance) @ jacobian.T
         return cls(float(ra), float(dec), distance, turned, **options)
 
+    def measured_distance(self) -> tuple[float, float]:
+        """With the detector's error, in Mpc."""
+        return self.distance, self.covariance[0, 0] ** 0.5
+
     def __repr__(self) -> str:
         area = math.tau * np.linalg.det(self.covariance[1:, 1:]) ** 0.5
         return (
@@ -152,6 +156,10 @@ class HostList:
         self.weights = weights / weights.sum()
         self.lensing = number(lensing, "lensing", None, 0, 10)
         self.snr = None if snr is None else number(snr, "The SNR", None, 0, 1e6)
+
+    def measured_distance(self) -> tuple[float, float]:
+        """With the detector's error, in Mpc."""
+        return self.distance, self.scatter * self.distance
 
     def __repr__(self) -> str:
         return (

@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 from sirenppl.completeness import Complete, Completeness, Constant
 from sirenppl.cosmology import Cosmology, Fiducial
 from sirenppl.data.columns import Array
+from sirenppl.data.digests import digest
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.localisations import Cone
 from sirenppl.data.sky import Tiles, cap_radius, order_for, pixels_near, unit_vectors
@@ -18,6 +19,7 @@ from sirenppl.hosts import extent
 from sirenppl.hosts.cells import NEAREST, cell_edges
 from sirenppl.hosts.kernels import Redshifts
 from sirenppl.hosts.weighting import GALAXY_REACH, Sample, Weighting
+from sirenppl.numerics.declared import brief
 from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value
 from sirenppl.weights import Mixture
 
@@ -85,6 +87,7 @@ class Hosts:
         self.sample = Sample(self.galaxies, rows, redshifts, support)
         if self.is_constant and not self.is_empty:
             self._refuse_falling_density()
+        self._weight = weight
         is_mixture = isinstance(weight, Mixture)
         self.shares: list[Tensor] = weight.shares if is_mixture else [pt.constant(1.0)]
         self.weightings = [
@@ -152,10 +155,17 @@ class Hosts:
         keep[~keep] = chords <= 2 * math.sin(radius / 2)
         return members[keep]
 
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the galaxies' places, and of weights that were given as an array."""
+        places = [self.galaxies[name] for name in ("ra", "dec", "z", "sigma_z")]
+        return digest(places, self._weight if isinstance(self._weight, np.ndarray) else None)
+
     def __repr__(self) -> str:
         reasons = "".join(f"; {count:,} {reason}" for reason, count in self.left_out.items())
         return (
-            f"<Hosts: {len(self.galaxies):,} galaxies, {type(self.model).__name__}, "
+            f"<Hosts: {len(self.galaxies):,} galaxies, {self.model!r}, "
+            f"weight {brief(self._weight)}, "
             f"z = {self.z_range[0]:.3g} to {self.z_range[1]:.3g}{reasons}>"
         )
 

@@ -3,13 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.posterior import Posterior
 
-_PRIOR_DRAWS = 100
 _QUARTILES = 4 / np.sqrt(3)
 """The distance between the quartiles of a standard coordinate."""
 
@@ -22,17 +19,14 @@ class Chart(NamedTuple):
 
     @classmethod
     def of_prior(cls, posterior: Posterior) -> "Chart":
-        model, values = posterior.model, []
-        for value in model.value_vars:
-            rv = model.values_to_rvs[value]
-            transform = model.rvs_to_transforms[rv]
-            values.append((transform.forward(rv, *rv.owner.inputs) if transform else rv).ravel())
-        try:
-            draws = pm.draw(pt.concatenate(values), _PRIOR_DRAWS, 0, mode="FAST_COMPILE")
-        except NotImplementedError:  # An improper prior.
+        if posterior.prior_rows is None:
             return cls(posterior.start, np.eye(len(posterior.start)))
-        low, middle, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0)
+        low, middle, high = np.quantile(posterior.prior_rows, [0.25, 0.5, 0.75], axis=0)
         return cls(middle, np.diag((high - low) / _QUARTILES))
+
+    def along(self, axis: int, unit: Array) -> Array:
+        """One coordinate, for a chart that is not turned."""
+        return self.centre[axis] + self.scale[axis, axis] * standard(unit)
 
     def positions(self, cube: Array) -> Array:
         return self.centre + standard(cube) @ self.scale.T

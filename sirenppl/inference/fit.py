@@ -63,6 +63,7 @@ class Fit:
             for settings in _PILOTS:
                 self._run("pilot", settings)
                 self._require_whole()
+                self.chains = self.chains.without_stragglers()
             if self._error_at(spread(self.chains.rows, 24)) < _PILOT_TOLERANCE:
                 break
             # The chains found a flaw in the subsets. Mend it, and start again from before.
@@ -81,12 +82,12 @@ class Fit:
                 factors = self.posterior.factors(rows)
                 self.subsets = compression.compress(factors, error, phase)
 
-    def refine(self, earlier: Chains, attempt: int) -> None:
+    def refine(self, earlier: Chains, latest: Array, attempt: int) -> None:
         """Compress again with more points, and go back to the `earlier` chains.
 
-        The latest ones may have strayed into a flaw of the subsets, so their draws train it too.
+        The `latest` draws may have strayed into a flaw of the subsets, so they train it too.
         """
-        both = [spread(chains.rows, self._training_draws // 2) for chains in (earlier, self.chains)]
+        both = [spread(rows, self._training_draws // 2) for rows in (earlier.rows, latest)]
         self.recompress(self.rng.permutation(np.concatenate(both)), self._final_error / 2**attempt)
         self.chains = earlier
 
@@ -126,13 +127,7 @@ class Fit:
         if not self.compress:
             return 0.0
         factors = self.posterior.factors(positions)
-        exact = {
-            points: factors[points].sums(points.points, points.segments)
-            for siren in self.posterior.sirens
-            if siren.sums
-            for points in (siren.sums.samples, siren.sums.injections)
-        }
-        return compression_error(factors, self.subsets, exact)
+        return compression_error(factors, self.subsets, self.posterior.exact_sums(factors))
 
 
 def spread(rows: Array, count: int) -> Array:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import xarray as xr
-from pymc.pytensorf import rvs_in_graph
 
+from sirenppl.data.columns import Array
 from sirenppl.inference import grid
 from sirenppl.inference.backends.choice import Settings
 from sirenppl.inference.charts import Chart
@@ -30,8 +30,8 @@ def suits_grid(posterior: Posterior) -> bool:
 
 def by_grid(
     posterior: Posterior, shape: tuple[int, int], phases: Phases, rng: np.random.Generator
-) -> xr.DataTree:
-    """A result with `shape` = (chain, draw) independent draws."""
+) -> tuple[xr.DataTree, Array]:
+    """A result with `shape` = (chain, draw) independent draws, and their positions as rows."""
     if len(posterior.start) > grid.MAX_DIMENSIONS:
         raise ValueError(
             f"The grid takes up to {grid.MAX_DIMENSIONS} free numbers, and the model has "
@@ -52,11 +52,13 @@ def by_grid(
     coords = {name: idata["posterior"][name] for name in ("chain", "draw")}
     idata["sample_stats"] = xr.Dataset({k: (tuple(coords), v) for k, v in stats.items()}, coords)
     idata["diagnostics"]["grid_error"] = found.error
-    idata.attrs |= {"method": "grid", "log_evidence": found.log_evidence}
-    return idata
+    idata.attrs["method"] = "grid"
+    if posterior.prior_rows is not None:
+        idata.attrs["log_evidence"] = found.log_evidence
+    return idata, found.rows
 
 
-def by_nuts(fit: Fit, settings: Settings, thin: int | None) -> xr.DataTree:
+def by_nuts(fit: Fit, settings: Settings, thin: int | None) -> tuple[xr.DataTree, Array]:
     """A result from NUTS, sampled again with more care while that may mend it."""
     fit.explore()
     recorder, step = Recorder(fit.posterior), thin or fit.needed_thin()
@@ -71,19 +73,19 @@ def by_nuts(fit: Fit, settings: Settings, thin: int | None) -> xr.DataTree:
             fit.draw(settings._replace(draws=settings.draws * step))
             if not fit.chains.is_whole:
                 raise KeyboardInterrupt
-            idata = _record(fit, recorder, step, _weigh_modes(fit, step))
+            idata, rows = _record(fit, recorder, step, _weigh_modes(fit, step))
             failures, before = report(idata).failures, (step, settings)
             if attempt == _ATTEMPTS:
                 break
             if "compression" in failures:
                 # Any other failure may be a symptom of this one.
-                fit.refine(earlier, attempt)
+                fit.refine(earlier, rows, attempt)
                 continue
         except KeyboardInterrupt:
             if idata is None:
                 if fit.chains is earlier:
                     raise
-                idata = _record(fit, recorder, step if fit.chains.is_whole else 1, None)
+                idata, rows = _record(fit, recorder, step if fit.chains.is_whole else 1, None)
             idata["diagnostics"]["interrupted"] = 1
             break
         if "convergence" in failures and can_converge:
@@ -93,10 +95,12 @@ def by_nuts(fit: Fit, settings: Settings, thin: int | None) -> xr.DataTree:
         if {"wall", "modes"} & set(failures) or (step, settings) == before:
             break
     assert idata is not None
-    return idata
+    return idata, rows
 
 
-def _record(fit: Fit, recorder: Recorder, step: int, hopped: Hopped | None) -> xr.DataTree:
+def _record(
+    fit: Fit, recorder: Recorder, step: int, hopped: Hopped | None
+) -> tuple[xr.DataTree, Array]:
     positions = hopped.positions if hopped else fit.chains.positions[:, ::step]
     with fit.phases("check") as phase:
         with fit.posterior.swapped_in(fit.subsets):
@@ -114,13 +118,12 @@ def _record(fit: Fit, recorder: Recorder, step: int, hopped: Hopped | None) -> x
         idata["diagnostics"]["divergent_share"] = stats["diverging"].mean()
     idata["sample_stats"] = kept
     idata.attrs |= {"method": "nuts", "thin": step}
-    return idata
+    return idata, np.concatenate(positions)
 
 
 def _weigh_modes(fit: Fit, step: int) -> Hopped | None:
     posterior, positions = fit.posterior, fit.chains.positions[:, ::step]
-    distances = [siren.cosmology.gw_distance(1.0) for siren in posterior.sirens if siren.has_modes]
-    names = {rv.name for rv in rvs_in_graph(posterior.own(distances))}
+    names = set().union(*(v for siren, v in posterior.cosmological.items() if siren.has_modes))
     places = [place for name, place in posterior.places.items() if name in names]
     if not places:
         return None

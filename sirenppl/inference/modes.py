@@ -2,7 +2,7 @@
 
 Galaxies make modes along the cosmological parameters. If scans along those find any, every draw
 becomes a Metropolis chain of its own, which alternates jumps between the modes with small steps in
-all parameters. All of it uses the full data.
+all parameters.
 """
 
 from collections.abc import Callable
@@ -89,7 +89,7 @@ class Hopper:
         node = self._rng.choice(self._nodes, len(rows), p=proposal)
         new = (node + self._rng.uniform(1e-9, 1 - 1e-9, len(rows))) / self._nodes
         old, proposed = self._to_cube(rows[:, axis], axis), rows.copy()
-        proposed[:, axis] = self._from_cube(new, axis)
+        proposed[:, axis] = self._chart.along(axis, new)
         old_node = (old * self._nodes).astype(int).clip(max=self._nodes - 1)
         log_odds = np.log(proposal[old_node] / proposal[node])
         return proposed, log_odds + charts.log_stretch(new) - charts.log_stretch(old)
@@ -104,12 +104,9 @@ class Hopper:
         """The (row, node) log-density on the unit interval."""
         cube = (np.arange(self._nodes) + 0.5) / self._nodes
         points = np.repeat(rows[:, None], self._nodes, axis=1)
-        points[..., axis] = self._from_cube(cube, axis)
+        points[..., axis] = self._chart.along(axis, cube)
         values = self._log_density(np.concatenate(points)).reshape(len(rows), -1)
         return values + charts.log_stretch(cube)
-
-    def _from_cube(self, cube: Array, axis: int) -> Array:
-        return self._chart.centre[axis] + self._chart.scale[axis, axis] * charts.standard(cube)
 
     def _to_cube(self, values: Array, axis: int) -> Array:
         cube = charts.unit((values - self._chart.centre[axis]) / self._chart.scale[axis, axis])

@@ -29,6 +29,8 @@ class Moments(NamedTuple):
     """(draw, segment) sums of the squared shares: one over the effective number of points."""
     mean_variance: Array
     """The variance that the points' randomness gives each parameter's posterior mean."""
+    varying: float
+    """The variance that it gives ln L at a draw, less its mean over the draws."""
 
 
 def moments(points: PointSet, factors: Factors, parameters: Array, phase: Phase) -> Moments:
@@ -39,21 +41,24 @@ def moments(points: PointSet, factors: Factors, parameters: Array, phase: Phase)
     """
     centred = (parameters - parameters.mean(axis=0)).T / len(parameters)
 
-    def measure(block: Block) -> tuple[Array, Array, Array]:
+    def measure(block: Block) -> tuple[Array, Array, Array, float]:
         shares, totals = block.shares()
         concentration = np.einsum("dp,dp->d", shares, shares)
         shares -= shares.mean(axis=0)
-        noise = centred**2 @ np.einsum("dp,dp->d", shares, shares)
-        return totals, concentration, np.sum((centred @ shares) ** 2, axis=1) - noise
+        varying = np.einsum("dp,dp->d", shares, shares)
+        variance = np.sum((centred @ shares) ** 2, axis=1) - centred**2 @ varying
+        return totals, concentration, variance, varying.mean()
 
     blocks = blocks_of(points, factors)
     totals, concentration = np.zeros((2, len(parameters), points.segments))
-    variance = np.zeros(len(centred))
+    variance, varying = np.zeros(len(centred)), 0.0
     for block, result in zip(blocks, phase.map(measure, blocks), strict=True):
         totals[:, block.segment] = result[0]
         concentration[:, block.segment] += result[1]
-        variance += result[2]
-    return Moments(totals, concentration, points.influence**2 * variance)
+        variance, varying = variance + result[2], varying + result[3]
+    return Moments(
+        totals, concentration, points.influence**2 * variance, points.influence**2 * varying
+    )
 
 
 def compression_error(
@@ -64,7 +69,7 @@ def compression_error(
     with np.errstate(all="ignore"):
         for points, totals in exact.items():
             ratios = factors[points].sums(subsets[points], points.segments) / totals
-            error = error + points.influence * np.log(ratios).sum(axis=1)
+            error = error + points.influence * np.log(ratios).sum(axis=1, where=totals > 0)
         return float(np.nan_to_num(error.std(), nan=np.inf))
 
 
@@ -90,6 +95,7 @@ def describe(
         "fewest_effective_injections": 1 / selection.max(),
         "wall_foot": sums.wall_foot,
         "log_likelihood_variance": np.median(events.sum(axis=1) + len(sums.lost) ** 2 * selection),
+        "varying_variance": samples.varying + injections.varying,
     }
     rows = slice(None, None, max(len(samples.totals) // _EDGE_DRAWS, 1))
     for kind, inner in _without_edges(siren, factors.rows(rows), redshifts[rows]).items():

@@ -15,6 +15,7 @@ from sirenppl.inference.posterior import Posterior, Subsets
 from sirenppl.inference.progress import Phase
 
 _RIDGE = 1e-4
+_NEGLIGIBLE_DEPTH = 25.0
 # A step past an event's last sample, as at a sharp m_max, meets zero probability with no slope to
 # warn of it. That is a plain rejection, not a failure of the integrator. This floor under the sums
 # keeps it from counting as a divergence, and lies too low for a chain ever to accept.
@@ -32,6 +33,13 @@ class Chains(NamedTuple):
     @property
     def positions(self) -> Array:
         return self.by_chain(self.rows)
+
+    def without_stragglers(self) -> "Chains":
+        """Without the chains that are stuck where the posterior is negligible."""
+        lp = self.stats["lp"].values
+        keep = lp.max(axis=1) > lp.min(axis=1).max() - _NEGLIGIBLE_DEPTH
+        rows = np.tile(keep, len(self.rows) // len(keep))
+        return Chains(self.rows[rows], self.gradients[rows], self.stats.isel(chain=keep))
 
     def by_chain(self, rows: Array) -> Array:
         """Rows in the order of `rows`, as (chain, draw, coordinate)."""
@@ -70,7 +78,7 @@ class Nuts:
     def follow(self, subsets: Subsets, earlier: Chains, phase: Phase, settings: Settings) -> Chains:
         """Chains that go on from `earlier` ones, in coordinates that fit their draws.
 
-        Every earlier chain is followed, so that a disagreement between them reaches R-hat.
+        Each earlier chain is followed, so that a disagreement between them reaches R-hat.
         """
         self._centring.learn(earlier.rows, earlier.gradients)
         points, gradients = self._centring.convert(earlier.rows, earlier.gradients, to_sampler=True)

@@ -1,6 +1,6 @@
 """A PyMC model as a density on one flat, unconstrained vector."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -10,20 +10,22 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
+from pymc.pytensorf import rvs_in_graph
 from pytensor.graph import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.backends.choice import Backend
 from sirenppl.inference.backends.program import Program
-from sirenppl.likelihoods.core import sirens_in
+from sirenppl.likelihoods.core import Siren, sirens_in
 from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet
-from sirenppl.numerics.parameters import Interpreted, Tensor, interpret
+from sirenppl.numerics.parameters import Interpreted, Tensor, data, interpret
 
 type Subsets = Mapping[PointSet, Array]
 
 _BATCH = 128
+_PRIOR_DRAWS = 100
 
 
 class Posterior:
@@ -35,6 +37,7 @@ class Posterior:
         initvals: Mapping[str, Any] | None,
         seed: int,
         backend: Backend = "numba",
+        leave_out: Collection[str] = (),
     ) -> None:
         if not model.free_RVs:
             raise ValueError("The model has no free variables to sample.")
@@ -50,12 +53,34 @@ class Posterior:
         names = [model.values_to_rvs[value].name for value in model.value_vars]
         self.places = dict(zip(names, map(slice, edges, edges[1:]), strict=True))
         self.terms = {siren.name: siren.terms(model) for siren in self.sirens}
+        self.counted = {siren.name: ~np.isin(siren.events, [*leave_out]) for siren in self.sirens}
+        if unknown := set(leave_out).difference(*(siren.events for siren in self.sirens)):
+            raise ValueError(f"Only the sirens' events can be left out, not {sorted(unknown)}.")
         self.point_sets = [
             points for siren in self.sirens if siren.sums for points in siren.sums.point_sets
         ]
         self._factors_at: Interpreted | None = None
         self._density: Interpreted | None = None
         self._point = point
+
+    @cached_property
+    def prior_rows(self) -> Array | None:
+        """Positions drawn from the prior, unless it is improper."""
+        model, values = self.model, []
+        for value in model.value_vars:
+            rv = model.values_to_rvs[value]
+            transform = model.rvs_to_transforms[rv]
+            values.append((transform.forward(rv, *rv.owner.inputs) if transform else rv).ravel())
+        try:
+            return pm.draw(pt.concatenate(values), _PRIOR_DRAWS, 0, mode="FAST_COMPILE")
+        except NotImplementedError:
+            return None
+
+    @cached_property
+    def cosmological(self) -> dict[Siren, set[str]]:
+        """The names of the free variables that each siren's distances depend on."""
+        distances = {siren: siren.cosmology.parameters for siren in self.sirens}
+        return {k: {rv.name for rv in rvs_in_graph(self.own(v))} for k, v in distances.items()}
 
     def require_start(self) -> None:
         """Raise an error that names the events, if any has no weight at the starting point."""
@@ -149,6 +174,18 @@ class Posterior:
             for points in self.point_sets
         }
 
+    def exact_sums(self, factors: Mapping[PointSet, Factors]) -> dict[PointSet, Array]:
+        """The (draw, segment) sums that make up ln L, with 0 for an event that is left out."""
+        found = {}
+        for siren in self.sirens:
+            if sums := siren.sums:
+                for points, counted in (
+                    (sums.samples, self.counted[siren.name]),
+                    (sums.injections, 1),
+                ):
+                    found[points] = factors[points].sums(points.points, points.segments) * counted
+        return found
+
     @property
     def full_data(self) -> Subsets:
         return {points: points.points for points in self.point_sets}
@@ -162,7 +199,9 @@ class Posterior:
 
     def _siren_density(self, power: Any = 1.0) -> Tensor:
         """With the potentials, as a function of the random variables."""
-        parts = [*(power * terms.sum() for terms in self.terms.values()), *self.model.potentials]
+        parts = list(self.model.potentials)
+        for name, terms in self.terms.items():
+            parts.append(power * pt.where(data(self.counted[name], "counted"), terms, 0.0).sum())
         return sum(map(pt.sum, parts), pt.constant(0.0))
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sirenppl.inference.fit import MAX_COMPRESSION_ERROR
@@ -18,6 +19,9 @@ MAX_DIVERGENT_SHARE = 0.005
 _MIN_EFFECTIVE_SAMPLES = 10
 _NOTABLE_LOSS = 0.05
 _NOTABLE_MONTE_CARLO_ERROR, _MAX_MONTE_CARLO_ERROR = 0.25, 0.5
+_NOTABLE_VARIANCE = 1.0
+# The posterior's median distance from an end of the prior, over the prior's own.
+_NOTABLE_NEARNESS, _LEAST_NEARNESS = 0.4, 0.15
 _MAX_EVENTS_AT_EDGE = 0.5
 _MAX_UNRESOLVED_SHARE = 0.25
 
@@ -46,6 +50,10 @@ class Report:
     def trusted(self) -> bool:
         return not self.failures
 
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each check."""
+        return pd.DataFrame(self.checks).set_index("name")
+
     def __repr__(self) -> str:
         lines = [
             f"{c.status:>6}  {c.finding}" + ("" if c.status == "ok" else f"\n        {c.remedy}")
@@ -72,7 +80,7 @@ def report(idata: xr.DataTree) -> Report:
         if "wall_foot" in own:
             checks += [*_sums(name[:-1], own), *_processes(name[:-1], own)]
         checks += _localised(name[:-1], own)
-    return Report(tuple(checks))
+    return Report((*checks, *_railing(found)))
 
 
 def _status(failed: bool = False, notable: bool = False) -> Status:
@@ -149,14 +157,37 @@ def _whole_likelihood(idata: xr.DataTree, found: xr.Dataset) -> Iterator[Check]:
         )
 
 
+def _railing(found: xr.Dataset) -> Iterator[Check]:
+    nearness = found["nearness_to_end"]
+    ends = nearness.to_series().loc[lambda ratio: ratio < _NOTABLE_NEARNESS].index
+    named = ", ".join(f"{name} at its {end} end" for name, end in ends)
+    yield Check(
+        "railing",
+        _status(
+            (nearness.where(found["is_cosmological"]) < _LEAST_NEARNESS).any().item(), any(ends)
+        ),
+        f"The posterior piles up against the prior: {named}."
+        if named
+        else "No parameter piles up against an end of its prior.",
+        "The prior, not the data, sets that limit: widen it, or quote a one-sided bound.",
+    )
+
+
 def _sums(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
     fewest, foot = found["fewest_effective_injections"].item(), found["wall_foot"].item()
     yield Check(
         "wall",
         _status(not fewest >= foot),
-        f"{name}: at least {fewest:,.0f} effective injections, and the wall begins at {foot:,.0f}; "
-        f"the variance of ln L is {found['log_likelihood_variance'].item():.2g}.",
+        f"{name}: at least {fewest:,.0f} effective injections, and the wall begins at {foot:,.0f}.",
         "The wall, not the data, shaped this posterior: use more injections.",
+    )
+    varying = found["varying_variance"].item()
+    yield Check(
+        "variance",
+        _status(notable=varying > _NOTABLE_VARIANCE),
+        f"{name}: the variance of ln L is {found['log_likelihood_variance'].item():.2g}, of which "
+        f"{varying:.2g} differs between draws.",
+        "Noise may reshape the posterior: use more injections, or more samples per event.",
     )
     sizes = found["effective_samples"].to_series()
     yield Check(

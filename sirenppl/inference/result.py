@@ -1,17 +1,17 @@
 """The DataTree of a fit."""
 
-from importlib.metadata import version
-
 import arviz as az
 import numpy as np
 import pytensor.tensor as pt
 import xarray as xr
 
 from sirenppl.data.columns import Array
-from sirenppl.inference import monte_carlo
+from sirenppl.inference import details, monte_carlo
+from sirenppl.inference.charts import Chart
 from sirenppl.inference.fit import spread
 from sirenppl.inference.posterior import Posterior, Subsets
 from sirenppl.inference.progress import Phase
+from sirenppl.inference.railing import railing
 from sirenppl.likelihoods.core import Siren
 from sirenppl.likelihoods.sampled import relative_variance
 
@@ -68,27 +68,22 @@ class Recorder:
             if sums.years is not None:
                 # Under a prior of 1 / rate, the expected number of detections is Gamma(N).
                 exposure = sums.years * found * np.exp(sums.log_selection_scale) / _MPC3_PER_GPC3
-                expected = rng.gamma(len(siren.events), size=found.shape)
+                expected = rng.gamma(self._posterior.counted[siren.name].sum(), size=found.shape)
                 draws[f"{siren.name}_local_rate"] = expected / exposure
-        model = self._posterior.model
-        dims = {name: list(dims) for name, dims in model.named_vars_to_dims.items()}
-        coords = {name: np.array(values) for name, values in model.coords.items() if values}
         groups = {"posterior": draws, "log_likelihood": values["terms"], "curves": curves}
-        tree = az.from_dict(
-            {name: group for name, group in groups.items() if group}, dims=dims, coords=coords
-        )
+        tree = _labelled(self._posterior, groups)
         tree["diagnostics"] = diagnostics
-        tree.attrs |= {"sirenppl_format": FORMAT_VERSION, "sirenppl_version": version("sirenppl")}
+        tree.attrs["sirenppl_format"] = FORMAT_VERSION
         return tree
 
     def _check(
         self, rows: Array, draws: dict[str, Array], subsets: Subsets, phase: Phase
     ) -> xr.Dataset:
-        free = [rv.name for rv in self._posterior.model.free_RVs]
         checked = spread(np.arange(len(rows)), _CHECKED_DRAWS)
-        parts = [self._summarise(rows[checked]).assign_coords(free_variable=free)]
+        medians = Chart.of_prior(self._posterior).centre
+        parts = [self._summarise(rows[checked]), railing(self._posterior, rows, medians)]
         if not self._sampled:
-            return parts[0]
+            return xr.merge(parts)
         scalars = {name: array.ravel() for name, array in draws.items() if array.ndim == 2}
         parameters = np.reshape(list(scalars.values()), (len(scalars), len(rows))).T[checked]
         factors = self._posterior.factors(rows[checked])
@@ -101,6 +96,8 @@ class Recorder:
             parts.append(monte_carlo.describe(siren, sums, factors[sums.samples], *found, z))
             parts.append(self._resolution(siren, draws))
         totals = {points: found.totals for points, found in exact.items()}
+        for siren, sums in self._sampled:
+            totals[sums.samples] = totals[sums.samples] * self._posterior.counted[siren.name]
         variance = np.sum([found.mean_variance for found in exact.values()], axis=0)
         overall = {
             "compression_error": monte_carlo.compression_error(factors, dict(subsets), totals),
@@ -131,3 +128,28 @@ class Recorder:
                     unresolved = np.mean(length_scale < process.shortest_resolved)
                     shares[f"{siren.name}_{kind}_unresolved_share"] = unresolved
         return xr.Dataset(shares)
+
+
+def add_details(
+    idata: xr.DataTree, posterior: Posterior, rows: Array, rng: np.random.Generator
+) -> None:
+    """Add the groups `prior`, `events` and `predicted` to the result of these positions."""
+    if posterior.prior_rows is not None:
+        variables = [*posterior.model.free_RVs, *posterior.model.deterministics]
+        values = posterior.function(variables)(posterior.prior_rows)
+        draws = {v.name: value[None] for v, value in zip(variables, values, strict=True)}
+        idata["prior"] = _labelled(posterior, {"prior": draws})["prior"]
+    if posterior.sirens:
+        groups = details.events_and_predictions(posterior, spread(rows, _CHECKED_DRAWS), rng)
+        likeliest = rows[np.argmax(idata["sample_stats"].dataset["lp"].values)]
+        scans = details.scans(posterior, likeliest, Chart.of_prior(posterior))
+        idata["events"], idata["predicted"] = groups["events"].merge(scans), groups["predicted"]
+
+
+def _labelled(posterior: Posterior, groups: dict[str, dict[str, Array]]) -> xr.DataTree:
+    model = posterior.model
+    dims = {name: list(dims) for name, dims in model.named_vars_to_dims.items()}
+    coords = {name: np.array(values) for name, values in model.coords.items() if values}
+    return az.from_dict(
+        {k: group for k, group in groups.items() if group}, dims=dims, coords=coords
+    )

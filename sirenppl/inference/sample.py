@@ -1,19 +1,22 @@
 """The fast way to a model's posterior."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 
+from sirenppl.inference import provenance
 from sirenppl.inference.backends.choice import Settings, choose
 from sirenppl.inference.fit import Fit
 from sirenppl.inference.methods import by_grid, by_nuts, suits_grid
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
 from sirenppl.inference.report import report
+from sirenppl.inference.result import add_details
 from sirenppl.likelihoods.core import sirens_in
 from sirenppl.numerics.threads import using_cores
 
@@ -33,6 +36,8 @@ def sample(
     target_accept: float | None = None,
     thin: int | None = None,
     compress: bool = True,
+    details: bool = True,
+    leave_out: str | Collection[str] = (),
     initvals: Mapping[str, Any] | None = None,
     cores: int | None = None,
     progressbar: bool = True,
@@ -50,7 +55,7 @@ def sample(
     draws, chains
         The result has `draws` in each of `chains`.
     random_seed
-        The same seed gives the same result, on any number of cores.
+        The same seed gives the same result, on any number of cores. The result records it.
     method
         By default the grid, unless there are more than three free numbers, or so many posterior
         samples that NUTS on a subset is quicker.
@@ -64,6 +69,10 @@ def sample(
         and 10 if that fails to converge.
     compress
         Whether to sample on a weighted subset of large data, which is checked against all of them.
+    details
+        Whether to record the groups `prior`, `events` and `predicted`, which figures need.
+    leave_out
+        Events whose terms are recorded, but do not count.
     initvals
         Starting values by variable name.
     cores
@@ -73,7 +82,7 @@ def sample(
 
     Returns
     -------
-    The groups `posterior`, `sample_stats`, `log_likelihood`, `curves` and `diagnostics`.
+    ArviZ's groups, and `curves`, `diagnostics` and `inputs`.
     """
     counts = {"draws": draws, "chains": chains, "tune": tune, "thin": thin, "cores": cores}
     for name, count in counts.items():
@@ -86,19 +95,28 @@ def sample(
     model = model or pm.Model.get_context(error_if_none=False)
     if model is None:
         raise TypeError("Call sp.sample inside `with pm.Model():`, or give it `model=`.")
+    if not isinstance(random_seed, int | np.integer):
+        random_seed = int(np.random.default_rng(random_seed).integers(2**63))
     rng = np.random.default_rng(random_seed)
+    leave_out = [leave_out] if isinstance(leave_out, str) else leave_out
     phases = Phases(progressbar and not quiet)
     if target_accept is None:
         has_gp = any(siren.population.processes for siren in sirens_in(model))
         target_accept = _ACCEPT_WITH_GP if has_gp else _ACCEPT_WITHOUT
     settings = Settings(chains, tune, draws, target_accept=target_accept)
     with using_cores(cores):
-        posterior = Posterior(model, initvals, int(rng.integers(2**32)), choose(backend))
+        posterior = Posterior(model, initvals, int(rng.integers(2**32)), choose(backend), leave_out)
         if method == "grid" or (method == "auto" and suits_grid(posterior)):
-            idata = by_grid(posterior, (chains, draws), phases, rng)
+            idata, rows = by_grid(posterior, (chains, draws), phases, rng)
         else:
-            idata = by_nuts(Fit(posterior, phases, rng, compress), settings, thin)
-    idata.attrs["backend"] = posterior.backend
+            idata, rows = by_nuts(Fit(posterior, phases, rng, compress), settings, thin)
+        if details:
+            # An interrupt here must not cost the draws.
+            with phases("details"), suppress(KeyboardInterrupt):
+                add_details(idata, posterior, rows, rng)
+    idata["inputs"] = provenance.inputs(posterior, idata)
+    idata.attrs |= {"backend": posterior.backend, "random_seed": str(random_seed)}
+    idata.attrs.update(provenance.versions(posterior).items())
     idata.attrs |= {f"{title}_seconds": seconds for title, seconds in phases.seconds.items()}
     verdict = report(idata)
     if not quiet:

@@ -52,13 +52,19 @@ class BrightSiren(LocalisedSiren):
         if isinstance(observed, list | tuple):
             raise TypeError("observed must be a dict or Events, whose names match counterparts.")
         super().__init__(name, cosmology, population, selection, observed)
-        if any(isinstance(event, HostList) for event in self._observed.values()):
+        if any(isinstance(event, HostList) for event in self.observed.values()):
             raise TypeError("A list of hosts belongs in a DarkSiren.")
         self._match_counterparts()
         if self._with_masses:
             self._sum_samples(cosmology, selection)
         else:
             self._sum_lines(cosmology, self._detection(selection, cosmology))
+
+    def _data_of(self, event: str) -> Any:
+        return self.observed[event], self._counterparts[event]
+
+    def _measure(self) -> str:
+        return f"{super()._measure()} and counterpart"
 
     def _match_counterparts(self) -> None:
         if unmatched := sorted(set(self.events) ^ set(self._counterparts)):
@@ -86,14 +92,14 @@ class BrightSiren(LocalisedSiren):
             z = redshifts_at(edges, positions).ravel()
             return [Line.sharing(z, weights.ravel(), log_profile, log_distance)]
 
-        by_event = each_event(lines, self._observed)
-        sums = SightlineSums(self.name, ladder, self.population, layers, by_event)
+        by_event = each_event(lines, self.observed)
+        self.sightlines = sums = SightlineSums(self.name, ladder, self.population, layers, by_event)
         self._observe(sums.log_evidence, sums.log_uniform_selection(selection), sums.is_valid)
 
     def _sum_samples(self, cosmology: Cosmology, injections: Any) -> None:
         tables = each_event(
             lambda event, samples: towards(samples, self._counterparts[event].direction),
-            self._observed,
+            self.observed,
         )
         events = Events(dict(zip(self.events, tables, strict=True)))
         hosts = counterpart_table(self.name, events, self._counterparts)

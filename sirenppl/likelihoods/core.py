@@ -1,7 +1,7 @@
 """What every siren likelihood shares: one observed variable with a term for each event."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,14 @@ import pytensor.tensor as pt
 
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
+from sirenppl.data.digests import digest
+from sirenppl.data.injections import Injections
 from sirenppl.likelihoods.blame import list_names
 from sirenppl.likelihoods.sampled import SampledSums
+from sirenppl.likelihoods.sightlines.sums import SightlineSums
 from sirenppl.numerics.parameters import Tensor, active_model, interpret
 from sirenppl.population import Population
+from sirenppl.selection import Ignored, Selection
 
 _MASS_CURVE_NODES = 160
 _RATE_CURVE_NODES = 64
@@ -30,8 +34,8 @@ class Siren:
         The observed variable, along the dimension `<name>_event`.
     curves
         The names of the model's variables that hold curves for plots.
-    sums
-        The Monte Carlo sums behind the terms, if there are any.
+    sums, sightlines
+        The sums behind the terms: over samples and injections, or along lines of sight.
     summaries
         What a result's diagnostics record, by label: arrays as they are, and tensors as their
         mean over the posterior. A vector runs over the events.
@@ -40,10 +44,16 @@ class Siren:
     """
 
     sums: SampledSums | None = None
+    sightlines: SightlineSums | None = None
     has_modes = False
 
     def __init__(
-        self, name: str, cosmology: Cosmology, population: Population, events: Iterable[str]
+        self,
+        name: str,
+        cosmology: Cosmology,
+        population: Population,
+        selection: Selection | Injections,
+        observed: Mapping[str, Any],
     ) -> None:
         model = active_model(type(self).__name__)
         for label, value, kind in (
@@ -52,8 +62,8 @@ class Siren:
             ("population", population, Population),
         ):
             require_type(label, value, kind)
-        self.name, self.events, self.population = model.name_for(name), list(events), population
-        self.cosmology = cosmology
+        self.name, self.events, self.population = model.name_for(name), list(observed), population
+        self.cosmology, self.selection, self.observed = cosmology, selection, observed
         self.curves: list[str] = []
         self.summaries: dict[str, Any] = {}
         self._label = name
@@ -102,6 +112,29 @@ class Siren:
         active_model(self.name).add_coord(f"{self.name}_{axis}", nodes)
         curve = pm.Deterministic(f"{self._label}_{quantity}", values, dims=f"{self.name}_{axis}")
         self.curves.append(curve.name)
+
+    def inputs(self) -> dict[str, Any]:
+        """What a result records of the data and the assumptions: text, or text for each event."""
+        selection, sources = self.selection, getattr(self.observed, "sources", {})
+        found = {
+            "hash": [digest(self._data_of(event)) for event in self.events],
+            "measure": self._measure() + (", selection ignored" * isinstance(selection, Ignored)),
+            "cosmology": repr(self.cosmology),
+            "population": repr(self.population),
+            "selection": repr(selection),
+            "selection_hash": digest(selection if isinstance(selection, Injections) else None),
+        }
+        priors = [sources[event].prior if event in sources else "given" for event in self.events]
+        return found | ({"sampling_prior": priors} if sources else {})
+
+    def _data_of(self, event: str) -> Any:
+        return self.observed[event]
+
+    def _measure(self) -> str:
+        """What the terms are densities of."""
+        if self.sums:
+            return "masses and localisation"
+        return "localisation" + " and SNR" * bool(getattr(self.selection, "threshold", 0))
 
     def terms(self, model: pm.Model) -> Tensor:
         """The pointwise log-likelihood as a function of the model's random variables."""

@@ -1,5 +1,6 @@
 """Redshifts from a galaxy catalogue."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytensor.tensor as pt
 import xarray as xr
 
 from sirenppl.cosmology import Cosmology, DistanceLadder
+from sirenppl.data.columns import Array
 from sirenppl.data.injections import Injections
 from sirenppl.data.volumes import HostList
 from sirenppl.hosts.hosts import Hosts
@@ -17,6 +19,7 @@ from sirenppl.likelihoods.core import require_type
 from sirenppl.likelihoods.host_table import CatalogueTable
 from sirenppl.likelihoods.layers import Layer, layers_of
 from sirenppl.likelihoods.localised import LocalisedSiren
+from sirenppl.likelihoods.ops.weighted_sums import Factors
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.likelihoods.sightlines import lists
 from sirenppl.likelihoods.sightlines.lines import Line
@@ -24,7 +27,7 @@ from sirenppl.likelihoods.sightlines.patches import patch_of, statistic_gain
 from sirenppl.likelihoods.sightlines.ranking import host_probabilities
 from sirenppl.likelihoods.sightlines.reduction import Reduction
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
-from sirenppl.numerics.parameters import fixed_value, interpret
+from sirenppl.numerics.parameters import Tensor, fixed_value, interpret
 from sirenppl.population import Population
 from sirenppl.selection import Ignored, Selection
 
@@ -65,7 +68,7 @@ class DarkSiren(LocalisedSiren):
         observed: Any,
     ) -> None:
         super().__init__(name, cosmology, population, selection, observed)
-        is_list = [isinstance(event, HostList) for event in self._observed.values()]
+        is_list = [isinstance(event, HostList) for event in self.observed.values()]
         if any(is_list) or hosts is None:
             if not all(is_list) or hosts is not None:
                 raise TypeError(
@@ -98,35 +101,45 @@ class DarkSiren(LocalisedSiren):
         """
         if event not in self.events:
             raise ValueError(f"There is no event {event!r}, only {list_names(self.events)}.")
-        if self._hosts is None or self._with_masses:
-            raise ValueError("Hosts are ranked in fits that have a catalogue and no masses.")
-        sums, draws = self._sums, idata["posterior"].to_dataset().stack(sample=("chain", "draw"))
-        log_factor = sums.log_rate - sums.log_evidence[self.events.index(event)]
-        densities = [log_factor + pt.log(k.coefficient) for k in sums.layers if k.is_catalogue]
-        tensors = [sums.ladder.log_distances, pt.stack(densities)]
-        used = pm.pytensorf.rvs_in_graph(tensors)
-        inputs = [rv for rv in used if rv.name in draws]
-        if len(inputs) < len(used):
-            raise ValueError(f"The result has no draws of {list(used - set(inputs))}.")
-        draws = draws.isel(sample=slice(None, None, -(-draws.sizes["sample"] // _RANKING_DRAWS)))
-        evaluate, values = interpret(inputs, tensors), [draws[rv.name].values for rv in inputs]
-        tables = [evaluate(*(v[..., k] for v in values)) for k in range(draws.sizes["sample"])]
-        rows, probabilities = host_probabilities(
-            patch_of(self._observed[event], self._selection),
-            self._reduction,
-            sums.ladder.z,
-            *map(np.array, zip(*tables, strict=True)),
-        )
+        if self._hosts is None:
+            raise ValueError("Hosts are ranked in fits that have a catalogue.")
+        index = self.events.index(event)
+        if sums := self.sums:
+            assert self._table
+            tables = _at_draws(sums.sample_factors[1:], idata)
+            factors = Factors(self._table.shared.get_value(borrow=True), *tables)
+            points = sums.samples.by_segment()[index]
+            rows, probabilities = self._table.host_probabilities(
+                self.observed[event], points, factors
+            )
+        else:
+            lines = self.sightlines
+            assert lines
+            log_factor = lines.log_rate - lines.log_evidence[index]
+            densities = [log_factor + pt.log(k.coefficient) for k in lines.layers if k.is_catalogue]
+            rows, probabilities = host_probabilities(
+                patch_of(self.observed[event], self._selection),
+                self._reduction,
+                lines.ladder.z,
+                *_at_draws([lines.ladder.log_distances, pt.stack(densities)], idata),
+            )
         columns = {k: v[rows] for k, v in self._hosts.galaxies.table.items() if v.ndim == 1}
         table = pd.DataFrame(columns | {"probability": probabilities}, index=rows)
         return table.sort_values("probability", ascending=False)
+
+    def inputs(self) -> dict[str, Any]:
+        hosts = self._hosts
+        return super().inputs() | {
+            "hosts": repr(hosts),
+            "hosts_hash": hosts.digest if hosts else "",
+        }
 
     def _sum_lines(self, ladder: DistanceLadder, selection: Selection) -> None:
         layers = layers_of(self._hosts, ladder)
         reduction = Reduction(self._hosts, layers, self.population.z_range, selection.width)
         whole_sky = reduction.whole_sky()
         reduced = each_event(
-            lambda _, event: reduction.reduce(patch_of(event, selection)), self._observed
+            lambda _, event: reduction.reduce(patch_of(event, selection)), self.observed
         )
         self._refuse_barren([k for k, r in zip(self.events, reduced, strict=True) if r.is_barren])
         sums = SightlineSums(self.name, ladder, self.population, layers, [r.lines for r in reduced])
@@ -139,16 +152,16 @@ class DarkSiren(LocalisedSiren):
         # Cones have a beta each, and all other events share the last.
         own = np.array([r.region is not None for r in reduced])
         regions = [r.region for r in reduced if r.region] + [whole_sky]
-        log_selection = sums.log_selection(selection, reduction, regions)
         index = np.where(own, np.cumsum(own) - 1, len(regions) - 1)
-        self._observe(sums.log_evidence, log_selection[index], sums.is_valid)
+        log_selection = sums.log_selection(selection, reduction, regions, index)
+        self._observe(sums.log_evidence, log_selection, sums.is_valid)
         self.summaries["in_catalogue"] = sums.in_catalogue
-        self._sums, self._reduction, self._selection = sums, reduction, selection
+        self.sightlines, self._reduction, self._selection = sums, reduction, selection
 
     def _sum_lists(self, selection: Selection) -> None:
         """Without a selection nothing is normalised, as in the conventional form."""
         self.has_modes, is_conventional = True, isinstance(selection, Ignored)
-        events, z_range = self._observed, self.population.z_range
+        events, z_range = self.observed, self.population.z_range
         ladder = self.cosmology.ladder(max(z_range[1], *(e.z_range[1] for e in events.values())))
         lists.refuse_wider_priors(events, ladder)
 
@@ -158,16 +171,17 @@ class DarkSiren(LocalisedSiren):
 
         layers = [Layer("catalogue", 0, pt.constant(1.0))]
         sums = SightlineSums(self.name, ladder, self.population, layers, each_event(lines, events))
-        log_norm = 0.0
+        self.sightlines, log_norm = sums, 0.0
         if not is_conventional:
             log_volumes = lists.log_box_volumes(self.name, events, ladder)
             log_norm = sums.log_uniform_selection(selection) - log_volumes
         self._observe(sums.log_evidence, log_norm, sums.is_valid)
 
     def _sum_samples(self, cosmology: Cosmology, ladder: DistanceLadder, injections: Any) -> None:
-        events: Any = self._observed
+        events: Any = self.observed
         table = CatalogueTable(self.name, events, self._hosts, ladder) if self._hosts else None
         sums = SampledSums(self.name, cosmology, self.population, events, injections, table)
+        self._table = table
         if table:
             self._refuse_barren(sorted(table.without_galaxies))
             sums.is_valid &= pt.all(pt.stack([layer.coefficient for layer in table.layers]) >= 0)
@@ -187,3 +201,16 @@ class DarkSiren(LocalisedSiren):
                 "complete, but has no galaxy with weight in those directions. Declare its "
                 "completeness or its footprint."
             )
+
+
+def _at_draws(tensors: Sequence[Tensor], idata: xr.DataTree) -> list[Array]:
+    """The tensors' values at some of the result's draws, with one row for each."""
+    draws = idata["posterior"].to_dataset().stack(sample=("chain", "draw"))
+    used = pm.pytensorf.rvs_in_graph(tensors)
+    inputs = [rv for rv in used if rv.name in draws]
+    if len(inputs) < len(used):
+        raise ValueError(f"The result has no draws of {list(used - set(inputs))}.")
+    draws = draws.isel(sample=slice(None, None, -(-draws.sizes["sample"] // _RANKING_DRAWS)))
+    evaluate, values = interpret(inputs, list(tensors)), [draws[rv.name].values for rv in inputs]
+    tables = [evaluate(*(v[..., k] for v in values)) for k in range(draws.sizes["sample"])]
+    return list(map(np.array, zip(*tables, strict=True)))

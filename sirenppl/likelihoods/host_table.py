@@ -23,6 +23,8 @@ from sirenppl.hosts.weighting import gaussian_moments
 from sirenppl.likelihoods import smoothing
 from sirenppl.likelihoods.blame import each_event
 from sirenppl.likelihoods.layers import Layer, layers_of, whole_sky_areas
+from sirenppl.likelihoods.ops.weighted_kernels import DISTANCE, HOST_SCALE, HOST_START
+from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.numerics.parameters import Tensor
 from sirenppl.numerics.tables import interpolate
 
@@ -31,6 +33,7 @@ _SMALLEST_BANDWIDTH = 0.004
 # Tables reach down to the redshift of the nearest sample at this H0, and are level below.
 _LOWEST_H0 = 2.0
 _MARGIN = 0.6
+_CELLS_AT_ONCE = 1_000_000
 
 
 class Blur:
@@ -133,10 +136,48 @@ class CatalogueTable(HostTable):
         )
         return pt.stack([place, *factors], axis=1), average
 
-    def _event(self, event: str, samples: Columns) -> tuple[Array, Array, float]:
-        hosts, kernel = self._hosts, smoothing.sky_kernel(samples)
+    def host_probabilities(
+        self, samples: Columns, points: Array, factors: Factors
+    ) -> tuple[Array, Array]:
+        """The catalogue's rows in an event's directions, and their mean shares of its Z_i."""
+        hosts, (kernel, blur) = self._hosts, self._kernels(samples)
+        edges, (members, tile) = hosts.edges(blur.step), hosts.in_tiles(kernel.tiles)
+        # What Z_i takes from each value of the event's part of the table, relative to Z_i.
+        first = next(
+            s[:, 0].min() for s in self.stretches if s[:, 0].max() >= points[0, HOST_START]
+        )
+        steps, bare = np.arange(factors.layers.shape[1]), factors._replace(hosts=NO_HOSTS)
+        weights = bare.weights(points) / factors.weights(points).sum(axis=1, keepdims=True)
+        response = np.zeros((len(hosts.weightings), kernel.density.shape[1] * len(blur.nodes)))
+        for own, layers in zip(weights / len(weights), factors.layers, strict=True):
+            place, *by_layer = (np.interp(points[:, DISTANCE], steps, row) for row in layers.T)
+            cell, part = np.divmod(points[:, HOST_START] - first + points[:, HOST_SCALE] * place, 1)
+            for taken, factor in zip(response, by_layer, strict=False):
+                np.add.at(taken, cell.astype(int), own * factor * (1 - part))
+                np.add.at(taken, cell.astype(int) + 1, own * factor * part)
+        probabilities = np.zeros(len(members))
+        for k, weighting in enumerate(hosts.weightings):
+            by_edge = response[k].reshape(-1, len(blur.nodes)) @ self._onto_nodes(blur, edges, k).T
+            parts = len(members) * len(edges) // _CELLS_AT_ONCE + 1
+            for chunk in np.array_split(np.arange(len(members)), parts):
+                moments = weighting.moments(
+                    members[chunk], edges, np.arange(len(chunk)), len(chunk)
+                )
+                taken = kernel.density[tile[chunk]] @ by_edge
+                probabilities[chunk] += np.sum(masses_at_edges(moments) * taken, axis=1)
+        return hosts.sample.rows[members], probabilities
+
+    def _kernels(self, samples: Columns) -> tuple[smoothing.SkyKernel, Blur]:
         bandwidth = max(smoothing.distance_bandwidth(samples, dimensions=3), _SMALLEST_BANDWIDTH)
-        blur = Blur(self._span, bandwidth)
+        return smoothing.sky_kernel(samples), Blur(self._span, bandwidth)
+
+    def _onto_nodes(self, blur: Blur, edges: Array, weighting: int) -> sparse.csr_array:
+        return blur.matrix(
+            edges, 1 / (self._hosts.fiducial.volume(edges) * self._totals[weighting])
+        )
+
+    def _event(self, event: str, samples: Columns) -> tuple[Array, Array, float]:
+        hosts, (kernel, blur) = self._hosts, self._kernels(samples)
         edges, (members, tile) = hosts.edges(blur.step), hosts.in_tiles(kernel.tiles)
         masses = np.array(
             [
@@ -156,8 +197,7 @@ class CatalogueTable(HostTable):
 
         def values(layer: Layer) -> Array:
             if layer.is_catalogue:
-                per_volume = 1 / (hosts.fiducial.volume(edges) * self._totals[layer.weighting])
-                return masses[layer.weighting] @ blur.matrix(edges, per_volume)
+                return masses[layer.weighting] @ self._onto_nodes(blur, edges, layer.weighting)
             return shares @ blur.smooth(lambda z: layer.absent(hosts, z), hosts.z_range)
 
         return np.stack([values(layer) for layer in self.layers], axis=-1, dtype=np.float32)

@@ -30,16 +30,16 @@ class LocalisedSiren(Siren):
         selection: Selection | Injections,
         observed: Any,
     ) -> None:
-        self._observed = _by_name(name, observed)
-        super().__init__(name, cosmology, population or Population(), self._observed)
+        population, observed = population or Population(), _by_name(name, observed)
+        super().__init__(name, cosmology, population, selection, observed)
         if not isinstance(selection, Selection | Injections):
             raise TypeError(
                 f"selection must be Injections or a model from sp.selection, got {selection!r}."
             )
-        self._with_masses = isinstance(self._observed, Events) and self.population.mass is not None
+        self._with_masses = isinstance(self.observed, Events) and self.population.mass is not None
         if self._with_masses and not isinstance(selection, Injections):
             raise TypeError("Samples with a mass model need Injections as their selection.")
-        lost = [getattr(event, "lost", 0.0) for event in self._observed.values()]
+        lost = [getattr(event, "lost", 0.0) for event in self.observed.values()]
         if any(lost):
             self.summaries["share_without_distance"] = lost
 
@@ -52,7 +52,7 @@ class LocalisedSiren(Siren):
             return found
         low, high = selection.measured
         summaries = {
-            k: e for k, e in self._observed.items() if isinstance(e, Cone | ErrorVolume | HostList)
+            k: e for k, e in self.observed.items() if isinstance(e, Cone | ErrorVolume | HostList)
         }
         missed = [
             name

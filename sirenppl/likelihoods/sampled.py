@@ -60,7 +60,8 @@ class SampledSums:
         self._refuse_uncovered(list(events))
         self.mass_range = _mass_range(tables, self.coverage)
 
-        log_distance = distance_grid([*tables, injections.table])
+        self.has_secondary = events.has_secondary
+        self.log_distance = log_distance = distance_grid([*tables, injections.table])
         keep = [
             rows & paired(table, population) for table, rows in zip(tables, covered, strict=True)
         ]

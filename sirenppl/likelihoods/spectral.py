@@ -34,5 +34,5 @@ class SpectralSiren(Siren):
     ) -> None:
         require_type("selection", selection, Injections)
         events = observed if isinstance(observed, Events) else Events(observed)
-        super().__init__(name, cosmology, population, events)
+        super().__init__(name, cosmology, population, selection, events)
         self._observe_samples(SampledSums(self.name, cosmology, population, events, selection))

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 
 from sirenppl.gp import EvolvingProcess, GaussianProcess
 from sirenppl.mass.shapes import Shape, mass_range, smooth_step
+from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import (
     Parameter,
     Tensor,
@@ -21,7 +22,7 @@ from sirenppl.numerics.tables import Cells
 CELLS = 1024
 
 
-class MassModel:
+class MassModel(Declared):
     """A mixture of shapes between `lowest` and `highest`, times a taper above `lowest`.
 
     `delta_m=None` says that `lowest` bounds the primary only, and is no physical minimum mass.

@@ -18,6 +18,9 @@ from sirenppl.numerics.parameters import Interpreted, Tensor
 _MOST_ROWS, _ROWS_TIMES_POINTS = 128, 2**24
 # One compilation then serves the search, the pilots and the default four chains.
 _FEWEST_CHAINS, _DEEPEST = 4, 10
+# A GPU moves this many chains in under twice the time of four.
+_CHAINS_PER_GPU = 32
+_SHORTEST_LEG = 100
 _UNKNOWN = 1e300
 _START_ATTEMPTS = 100
 _FIRST_STEP = 0.5
@@ -49,6 +52,7 @@ class NumPyro:
     """An `Engine` whose chains move together, shared out over the devices.
 
     Only one transition is compiled. Its data and settings are arguments, and it is tuned here.
+    Where there is room, a long chain is made of independent legs, which are drawn side by side.
     """
 
     def __init__(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
@@ -88,7 +92,9 @@ class NumPyro:
         update: Callable[[float], None],
     ) -> xr.Dataset:
         rng, devices = np.random.default_rng(seed), self._mesh.size
-        width = math.ceil(max(settings.chains, _FEWEST_CHAINS) / devices) * devices
+        room = _CHAINS_PER_GPU * devices if jax.default_backend() == "gpu" else _FEWEST_CHAINS
+        width = math.ceil(max(settings.chains, room) / devices) * devices
+        legs = max(min(width // settings.chains, settings.draws // _SHORTEST_LEG), 1)
         data = jax.device_put(data, jax.NamedSharding(self._mesh, jax.P()))
         variances = np.ones(starts.shape[2])
 
@@ -96,12 +102,12 @@ class NumPyro:
             seeds = rng.integers(2**62, size=width)
             return jax.device_get(self._transition(state, seeds, steps, (variances, depth, data)))
 
-        state = _first_state(move, starts[np.arange(width) % len(starts)], rng)
+        state = _first_state(move, starts[np.arange(width) // legs % len(starts)], rng)
         restart, adapt = hmc_util.dual_averaging()
         tuning = jax.device_get(restart(math.log(_FIRST_STEP)))
         history: list[Any] = []
         try:
-            for done in range(1, (total := settings.tune + settings.draws) + 1):
+            for done in range(1, (total := settings.tune - (-settings.draws // legs)) + 1):
                 is_tuning = done <= settings.tune
                 log_steps = tuning[0 if is_tuning else 1] if tuning[3] else tuning[4]
                 steps = np.exp(log_steps) * (1 + STEP_JITTER * rng.uniform(-1, 1, width))
@@ -116,8 +122,8 @@ class NumPyro:
         except KeyboardInterrupt:
             if len(history) <= settings.tune:
                 raise
-            raise Interrupted(_trace(history[settings.tune :], settings.chains)) from None
-        return _trace(history[settings.tune :], settings.chains)
+            raise Interrupted(_trace(history[settings.tune :], settings, legs)) from None
+        return _trace(history[settings.tune :], settings, legs)
 
 
 def _first_state(move: Callable, starts: Array, rng: np.random.Generator) -> Any:
@@ -139,7 +145,11 @@ def _variances(history: list[Any]) -> Array:
     return np.sqrt(x / g)
 
 
-def _trace(history: list[Any], chains: int) -> xr.Dataset:
-    columns = (np.stack(column, axis=1)[:chains] for column in zip(*history, strict=True))
+def _trace(history: list[Any], settings: Settings, legs: int) -> xr.Dataset:
+    def joined(column: Any) -> Array:
+        values = np.stack(column, axis=1)[: settings.chains * legs]
+        return values.reshape(settings.chains, -1, *values.shape[2:])[:, : settings.draws]
+
+    columns = map(joined, zip(*history, strict=True))
     named = zip(("position", "gradient", *STATS), columns, strict=True)
     return xr.Dataset({k: (("chain", "draw", "coordinate")[: v.ndim], v) for k, v in named})

@@ -64,7 +64,7 @@ class Nutpie:
         named = {f"data_{k}": values for k, values in enumerate(data)}
         compiled = self._compiled.with_data(**{name: named[name] for name in used})
         # nutpie asks for a start by a random number, not by chain. A very short run shows which.
-        rehearsal = Settings(*[settings.chains] * 3, maxdepth=1)
+        rehearsal = settings._replace(tune=settings.chains, draws=settings.chains, maxdepth=1)
         _start(compiled, any_start, rehearsal, seed=seed).wait()
         running = _start(compiled, own_start, settings, seed=seed, progress_callback=report)
         try:

@@ -106,6 +106,30 @@ def log_sums_by_draw(
 
 
 @njit(cache=True, **OPTIONS)
+def choose_by_draw(
+    points: Array,
+    lines: Array,
+    profiles: Array,
+    log_distance: Array,
+    log_density: Array,
+    levels: Array,
+) -> tuple[Array, Array]:
+    """The (draw, line) rungs at which the terms add up to `levels` of their sum, and its log."""
+    rungs, sums = np.zeros(levels.shape), np.zeros(levels.shape)
+    for k in range(len(lines)):
+        for draw in range(len(levels)):
+            distances, densities, below = log_distance[draw], log_density[draw], 0.0
+            sums[draw, k], start, stop = _walk(points, lines[k], profiles, distances, densities)
+            for row in range(start, stop):
+                distance = _distance(points, row, distances)
+                value = _term(points, row, lines[k], profiles, distance, densities)[0]
+                rungs[draw, k], below = points[row, RUNG], below + math.exp(value - sums[draw, k])
+                if below > levels[draw, k]:
+                    break
+    return rungs, sums
+
+
+@njit(cache=True, **OPTIONS)
 def pull_back(
     points: Array,
     lines: Array,

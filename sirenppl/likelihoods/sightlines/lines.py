@@ -1,6 +1,6 @@
 """Points along a line of sight, and their layout for `LineSums`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,17 @@ import pytensor
 
 from sirenppl.cosmology import DistanceLadder
 from sirenppl.data.columns import Array
-from sirenppl.likelihoods.ops.line_kernels import FAR, LINE, NEAR, RUNG
+from sirenppl.likelihoods.ops.line_kernels import (
+    END,
+    FAR,
+    FIRST,
+    LINE,
+    LOG_WEIGHT,
+    NEAR,
+    RUNG,
+    SCALE,
+    choose_by_draw,
+)
 from sirenppl.likelihoods.ops.line_sums import LineSums
 from sirenppl.numerics.parameters import Tensor
 
@@ -92,6 +102,7 @@ class Lines:
 
     def __init__(self, name: str, lines: Sequence[Line], ladder: DistanceLadder) -> None:
         points, rows, profiles, count, filled = [], [], [np.zeros(3)], 0, 3
+        peaks = [line.log_profiles.max(initial=-np.inf) for line in lines]
         for line in lines:
             nodes, size = line.log_distance, len(line.z)
             window = line.window() if size else (0.0, 0.0)
@@ -109,11 +120,10 @@ class Lines:
                 profiles.append(line.coefficients().ravel())
                 count, filled = count + size, filled + len(profiles[-1])
         self._points, self._lines = np.concatenate([np.empty((0, 4)), *points]), np.array(rows)
-        arrays = {
-            "points": self._points,
-            "lines": self._lines,
-            "profiles": np.concatenate(profiles),
-        }
+        self._profiles, self._peaks = np.concatenate(profiles), peaks
+        self.widths = NODES_PER_WIDTH / self._lines[:, SCALE]
+        """Of each line's likelihood, in ln(distance)."""
+        arrays = {"points": self._points, "lines": self._lines, "profiles": self._profiles}
         self._shared = [pytensor.shared(v, f"{name}_{k}", borrow=True) for k, v in arrays.items()]
 
     def __len__(self) -> int:
@@ -122,6 +132,20 @@ class Lines:
     def log_sums(self, log_distance: Tensor, log_density: Tensor) -> Tensor:
         """For tables on the ladder's rungs."""
         return LineSums(len(self._lines))(*self._shared, log_distance, log_density)
+
+    def draw(
+        self, log_distance: Array, log_density: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """For (draw, rung) tables: the (draw, line) rung of a random point, and the log-sums."""
+        levels = rng.random((len(log_distance), len(self._lines)))
+        data = self._points, self._lines, self._profiles
+        return choose_by_draw(*data, log_distance, log_density, levels)
+
+    def weighted_points(self) -> Iterator[tuple[Array, Array]]:
+        """Each line's rungs, and ln of their weights at the likelihood's peak."""
+        for (first, end), peak in zip(self._lines[:, [FIRST, END]], self._peaks, strict=True):
+            points = self._points[int(first) : int(end)]
+            yield points[:, RUNG], points[:, LOG_WEIGHT] + peak
 
     def can_reach(self, nearest: Array, farthest: Array) -> Array:
         """Whether each line has a point in its window, for rungs between these ln(distances)."""

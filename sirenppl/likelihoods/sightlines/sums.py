@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -25,6 +26,14 @@ _PRIOR_DRAWS = 200
 _PRIOR_MARGIN = 0.1
 
 
+class Part(NamedTuple):
+    """A layer that has points."""
+
+    layer: Layer
+    lines: Lines
+    log_density: Tensor
+
+
 class SightlineSums:
     """The sums for events that are given as one line for each layer of hosts.
 
@@ -34,7 +43,11 @@ class SightlineSums:
         ln of the rate per detector-frame time, on the ladder's rungs.
     in_catalogue
         Each event's probability that its host is in the catalogue.
+    detection
+        ln(distance) of the nodes of beta, their detected rate, and the sum of the events' ln beta.
     """
+
+    detection: tuple[Tensor, Tensor, Tensor] | None = None
 
     def __init__(
         self,
@@ -50,23 +63,21 @@ class SightlineSums:
         rate = population.rate.unbounded(pt.constant(ladder.z.clip(max=self._z_range[1] * 1.03)))
         self.log_rate = pt.log(pt.maximum(rate, 1e-300)) - np.log1p(ladder.z)
         self.is_valid = ladder.is_valid & pt.all(rate >= 0)
-        self._lines, log_sums, coefficients = [], [], []
+        self.parts = []
         for k, layer in enumerate(layers):
             self.is_valid &= layer.coefficient >= 0
-            self._lines.append(Lines(f"{name}_{k}", [event[k] for event in lines], ladder))
-            if len(self._lines[-1]):
+            if len(own := Lines(f"{name}_{k}", [event[k] for event in lines], ladder)):
                 density = self.log_rate + (0 if layer.is_catalogue else ladder.log_volumes)
-                log_sums.append(self._lines[-1].log_sums(ladder.log_distances, density))
-                coefficients.append((layer.coefficient, layer.is_catalogue))
-        if not log_sums:
+                self.parts.append(Part(layer, own, density))
+        self._events = len(lines)
+        if not self.parts:
             return
-        scale = disconnected_grad(pt.stack(log_sums).max(axis=0))
-        parts = [
-            c * pt.exp(sums - scale) for sums, (c, _) in zip(log_sums, coefficients, strict=True)
-        ]
-        self.log_evidence = pt.log(sum(parts)) + scale
-        catalogued = [part for part, (_, is_own) in zip(parts, coefficients, strict=True) if is_own]
-        self.in_catalogue = sum(catalogued, pt.zeros(len(lines))) / sum(parts)
+        logs = pt.stack([p.lines.log_sums(ladder.log_distances, p.log_density) for p in self.parts])
+        scale = disconnected_grad(logs.max(axis=0))
+        sums = [p.layer.coefficient * pt.exp(logs[k] - scale) for k, p in enumerate(self.parts)]
+        self.log_evidence = pt.log(sum(sums)) + scale
+        catalogued = [own for own, p in zip(sums, self.parts, strict=True) if p.layer.is_catalogue]
+        self.in_catalogue = sum(catalogued, pt.zeros(len(lines))) / sum(sums)
 
     def unreachable(self) -> Array:
         """The events that have no host at their distance, in any cosmology of the prior."""
@@ -80,12 +91,12 @@ class SightlineSums:
     def log_uniform_selection(self, selection: Selection) -> Tensor:
         """ln beta for hosts that are uniform in volume."""
         uniform = Reduction(None, layers_of(None, self.ladder), self._z_range, selection.width)
-        return self.log_selection(selection, uniform, [uniform.whole_sky()])[0]
+        return self.log_selection(selection, uniform, [uniform.whole_sky()], 0)
 
     def log_selection(
-        self, selection: Selection, reduction: Reduction, regions: Sequence[Region]
+        self, selection: Selection, reduction: Reduction, regions: Sequence[Region], index: Any
     ) -> Tensor:
-        """ln beta over each region."""
+        """ln beta over the regions that `index` picks."""
         ladder, (low, high) = self.ladder, self._z_range
         step = min(selection.width / _NODES_PER_WIDTH, _WIDEST_STEP)
         nodes = np.geomspace(low, high, math.ceil(math.log(high / low) / step) + 1)
@@ -95,19 +106,23 @@ class SightlineSums:
         filled = np.flatnonzero(np.any([matrix.any(axis=0) for matrix, _ in matrices], axis=0))
         used = slice(filled[0], filled[-1] + 1)
         nodes = nodes[used]
-        found = selection.probability(nodes, pt.exp(ladder.log_distance(nodes)))
+        log_distance = ladder.log_distance(nodes)
+        found = selection.probability(nodes, pt.exp(log_distance))
         found = found * pt.exp(ladder.at(self.log_rate, nodes))
         volumes = pt.exp(ladder.at(ladder.log_volumes, nodes)) / nodes**2
-        beta = 0.0
+        beta: Tensor = 0.0
         for k, (layer, (matrix, row)) in enumerate(zip(reduction.layers, matrices, strict=True)):
             name, shape = f"{self._name}_{k}_selection", (None, len(matrix))
             shared = pytensor.shared(matrix[:, used].T.copy(), name, shape=shape)
             sums = (found if layer.is_catalogue else found * volumes) @ shared
             beta = beta + layer.coefficient * sums[row]
-        return pt.log(beta)
+        log_beta = pt.log(beta[index])
+        self.detection = log_distance, found, log_beta.sum()
+        return log_beta
 
     def _can_reach(self, nearest: Array, farthest: Array) -> Array:
-        return np.any([lines.can_reach(nearest, farthest) for lines in self._lines], axis=0)
+        reached = [part.lines.can_reach(nearest, farthest) for part in self.parts]
+        return np.any([np.zeros(self._events, bool), *reached], axis=0)
 
 
 def prior_distances(ladder: DistanceLadder) -> tuple[Array, Array]:

@@ -1,0 +1,128 @@
+"""Checks of the report that a real fit trips. test_sample and test_grid trip the others."""
+
+import _thread
+import threading
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import sirenppl as sp
+from sirenppl.inference import compression, progress
+from sirenppl.likelihoods.ops.weighted_kernels import PRIMARY, WEIGHT
+from tests import helpers, scenes
+
+pytestmark = pytest.mark.filterwarnings("ignore:The fit failed")
+
+
+def statuses(model, **options):
+    idata = sp.sample(250, model=model, random_seed=0, quiet=True, details=False, **options)
+    return sp.report(idata).to_frame()
+
+
+def test_few_samples_trip_the_checks_of_monte_carlo_error(mock):
+    def population():
+        return helpers.population(peak_width=0.3, peak_fraction=0.3)
+
+    assert (statuses(helpers.siren_model(*mock[:2]))["status"] == "ok").all()
+    heavy = mock.events.select(lambda table: table["mass_1"].mean() > 30).thin(3, 0)
+    found = statuses(helpers.siren_model(heavy, mock.injections, population))["status"]
+    assert {"effective samples", "variance", "Monte Carlo error"} <= set(found[found != "ok"].index)
+
+
+def test_samples_beyond_the_injections_are_noted(mock):
+    name = max(mock.events, key=lambda name: mock.events[name]["mass_1"].mean())
+    keep = mock.injections["mass_1"] < np.median(mock.events[name]["mass_1"])
+    table = {column: values[keep] for column, values in mock.injections.table.items()}
+    model = helpers.siren_model(mock.events, sp.Injections(table, mock.injections.total))
+    check = statuses(model).loc["coverage"]
+    assert check["status"] == "note"
+    assert f"% of {name}" in check["finding"]
+
+
+def test_a_compression_that_cannot_be_mended_fails(mock, monkeypatch):
+    compress = compression.compress
+
+    def flawed(*arguments):
+        subsets = compress(*arguments)
+        injections = list(subsets.values())[1]
+        injections[:, WEIGHT] *= np.exp(injections[:, PRIMARY])
+        return subsets
+
+    monkeypatch.setattr(compression, "compress", flawed)
+    model = helpers.siren_model(*mock[:2])
+    assert statuses(model, method="nuts").loc["compression", "status"] == "FAILED"
+
+
+def test_divergences_fail():
+    with pm.Model() as model:
+        pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 5)), shape=3)
+    assert statuses(model).loc["divergences", "status"] == "FAILED"
+
+
+def test_few_injections_fail_a_fit_of_cones(mock):
+    rng = np.random.default_rng(0)
+    table = scenes.galaxies(2000, rng)
+    cones = scenes.observed(scenes.events("cone", table, 30, 0.1, rng))
+    few = mock.injections.subsample(0.005, 0)
+    model = scenes.dark_model(sp.Hosts(table, completeness=0), cones, few, helpers.population())
+    assert statuses(model).loc["injections", "status"] == "FAILED"
+
+
+def test_a_map_that_lacks_distances_is_noted():
+    probability, mu, sigma = scenes.blob_layers(10, 10, 100, 500, 0.1)
+    mu[::5] = np.inf
+    hosts = sp.Hosts(scenes.galaxies(2000, np.random.default_rng(0)), completeness=0)
+    events = [sp.SkyMap(probability, mu, sigma, nest=False)]
+    model = scenes.dark_model(hosts, events, sp.selection.DistanceCut(1000, 0.1))
+    assert statuses(model).loc["map distances", "status"] == "note"
+
+
+@pytest.mark.parametrize(
+    ("prior", "status", "words"),
+    [
+        (lambda: pm.Uniform("H0", 20, 140), "ok", "No parameter"),
+        (lambda: pm.Uniform("H0", 69.9, 70.1), "ok", "No parameter"),
+        (lambda: pm.Uniform("H0", 62, 1000), "ok", "No parameter"),
+        (lambda: pm.Uniform("H0", 20, 66), "FAILED", "H0 at its upper end"),
+        (lambda: pm.TruncatedNormal("H0", 100, 30, lower=74), "FAILED", "H0 at its lower end"),
+        (lambda: pm.Uniform("H0", 70, 85), "note", "H0 at its lower end"),
+    ],
+)
+def test_railing(prior, status, words):
+    with pm.Model() as model:
+        sp.BrightSiren(
+            "gw",
+            helpers.cosmology(prior()),
+            {"a": sp.Counterpart(0.1, 0.0)},
+            selection=sp.selection.DistanceCut(1000, 0.03),
+            observed={"a": sp.Cone(0, 0, 1, 460, 0.03)},
+        )
+    check = statuses(model).loc["railing"]
+    assert check["status"] == status
+    assert words in check["finding"]
+
+
+@pytest.mark.parametrize("backend", ["numba", "jax"])
+def test_an_interrupt_returns_the_draws_so_far(backend, monkeypatch, tmp_path):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 3, 2, shape=4), 2, observed=np.full(4, 5.0))
+    make_phase, sent = progress.Phase, threading.Event()
+
+    def interrupting(update):
+        def watch(share):
+            if interrupting.count == 5 and share > 0.001 and not sent.is_set():
+                sent.set()
+                _thread.interrupt_main()
+
+        interrupting.count += 1  # The fifth phase is the main chains.
+        return make_phase(watch)
+
+    interrupting.count = 0
+    monkeypatch.setattr(progress, "Phase", interrupting)
+    idata = sp.sample(1_000_000, model=model, backend=backend, thin=1, random_seed=0, quiet=True)
+    x = idata.posterior["x"].values
+    assert 500 < x.shape[1] < 1_000_000
+    assert (x.mean(), x.std()) == pytest.approx((4, 2**0.5), abs=0.1)
+    assert "interrupted" in sp.report(idata).failures
+    idata.to_netcdf(tmp_path / "part.nc")
