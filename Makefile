@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(shell for p in python3.12 python3.13 python3 python3.14;
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-long lint
+.PHONY: demo test test-long bench lint
 
 demo: .venv/has-package
 	$(BIN)/python models/spectral_gp.py data/events.h5 data/injections.h5 results
@@ -14,6 +14,16 @@ test: lint
 
 test-long: .venv/has-tools
 	$(BIN)/pytest -m long
+
+bench: .venv/has-tools .peers/gwpopulation/ready .peers/chimera/ready
+	$(BIN)/python -m benchmarks.peers --peers .peers
+
+.peers/gwpopulation/ready: PEER = gwpopulation==1.4.0 jax
+.peers/chimera/ready: PEER = chimera-gw==2.0.0
+.peers/%/ready: | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(PEER)
+	touch $@
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .

@@ -17,6 +17,9 @@ from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone, Counterpart, SkyMap
 from sirenppl.data.volumes import ErrorVolume, HostList
+from sirenppl.ensembles.run import ensemble
+from sirenppl.ensembles.store import read_ensemble
+from sirenppl.ensembles.summaries import averaged_posterior, summarise
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.inference.comparison import compare, loo, waic
 from sirenppl.inference.derived import join_terms, pivot_H, pivot_w
@@ -54,8 +57,10 @@ __all__ = [
     "Schechter",
     "SkyMap",
     "SpectralSiren",
+    "averaged_posterior",
     "compare",
     "completeness",
+    "ensemble",
     "event_summary",
     "influence",
     "join_terms",
@@ -69,6 +74,7 @@ __all__ = [
     "propagation",
     "rate",
     "read_emris",
+    "read_ensemble",
     "read_events",
     "read_galaxies",
     "read_injections",
@@ -77,6 +83,7 @@ __all__ = [
     "sample",
     "selection",
     "simulate",
+    "summarise",
     "w0waCDM",
     "waic",
     "weights",

@@ -197,6 +197,8 @@ def test_influence_is_the_change_without_the_event(dark, idata):
     sd = idata.posterior["H0"].std().item()
     assert_allclose(found["shift"], H0s @ whole - H0s @ without, atol=0.08 * sd)
     variances = H0s**2 @ without - (H0s @ without) ** 2
-    assert_allclose(found["information"], 1 - np.cov(H0s, aweights=whole, ddof=0) / variances, atol=0.1)
+    assert_allclose(
+        found["information"], 1 - np.cov(H0s, aweights=whole, ddof=0) / variances, atol=0.1
+    )
     with pytest.raises(ValueError, match=r"one of \['H0'\]"):
         sp.influence(idata, "h0")

@@ -61,7 +61,9 @@ def test_a_result_records_what_went_in(spectral, dark, scene):
     assert len(set(inputs["gw_hash"].values)) == 30
     assert "20,000 galaxies, Constant(0.8)" in dark.inputs["gw_hosts"].item()
     unseeded = sp.sample(50, model=scene[2], quiet=True, details=False)
-    again = sp.sample(50, model=scene[2], quiet=True, random_seed=int(unseeded.attrs["random_seed"]))
+    again = sp.sample(
+        50, model=scene[2], quiet=True, random_seed=int(unseeded.attrs["random_seed"])
+    )
     xr.testing.assert_equal(unseeded.posterior["H0"], again.posterior["H0"])
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +25,9 @@ from sirenppl.numerics.threads import using_cores
 # then shrink the step until it resolves single samples.
 _ACCEPT_WITH_GP, _ACCEPT_WITHOUT = 0.92, 0.82
 
+ensemble_rng: ContextVar[np.random.Generator | None] = ContextVar("ensemble_rng", default=None)
+"""Within a realisation, it seeds the fits that are given no seed."""
+
 
 def sample(
     draws: int = 1000,
@@ -36,7 +40,7 @@ def sample(
     target_accept: float | None = None,
     thin: int | None = None,
     compress: bool = True,
-    details: bool = True,
+    details: bool | None = None,
     leave_out: str | Collection[str] = (),
     initvals: Mapping[str, Any] | None = None,
     cores: int | None = None,
@@ -70,7 +74,8 @@ def sample(
     compress
         Whether to sample on a weighted subset of large data, which is checked against all of them.
     details
-        Whether to record the groups `prior`, `events` and `predicted`, which figures need.
+        Whether to record the groups `prior`, `events` and `predicted`, which figures need. By
+        default it does, except within an ensemble, where it is also quiet.
     leave_out
         Events whose terms are recorded, but do not count.
     initvals
@@ -95,6 +100,9 @@ def sample(
     model = model or pm.Model.get_context(error_if_none=False)
     if model is None:
         raise TypeError("Call sp.sample inside `with pm.Model():`, or give it `model=`.")
+    details = ensemble_rng.get() is None if details is None else details
+    if spare := ensemble_rng.get():
+        quiet, random_seed = True, spare if random_seed is None else random_seed
     if not isinstance(random_seed, int | np.integer):
         random_seed = int(np.random.default_rng(random_seed).integers(2**63))
     rng = np.random.default_rng(random_seed)

@@ -6,9 +6,9 @@ from typing import Any
 
 import jax
 import numpy as np
+import pymc as pm
 import xarray as xr
 from numpyro.infer import hmc_util
-from pymc.sampling.jax import get_jaxified_graph
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.backends.choice import STATS, STEP_JITTER, Interrupted, Settings
@@ -43,8 +43,12 @@ def batched(program: Program) -> Interpreted:
     return evaluate
 
 
+def _in_jax(inputs: list[Tensor], outputs: list[Tensor]) -> Callable:
+    return pm.compile(inputs, outputs, mode="JAX", on_unused_input="ignore").vm.jit_fn
+
+
 def _by_row(inputs: list[Tensor], outputs: list[Tensor]) -> Callable:
-    function = get_jaxified_graph(inputs, outputs)
+    function = _in_jax(inputs, outputs)
     return jax.jit(jax.vmap(lambda row, data: function(row, *data), (0, None)))
 
 
@@ -56,7 +60,7 @@ class NumPyro:
     """
 
     def __init__(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
-        density, kinetic = get_jaxified_graph(inputs, outputs), hmc_util.euclidean_kinetic_energy
+        density, kinetic = _in_jax(inputs, outputs), hmc_util.euclidean_kinetic_energy
 
         def transition(state: Any, seed: Any, step: Any, shared: Any) -> tuple[Any, Any]:
             variances, depth, data = shared
@@ -72,7 +76,10 @@ class NumPyro:
             state = tree.z_proposal, potential, tree.z_proposal_grad
             return state, (*stats, tree.sum_accept_probs / steps)
 
-        self._mesh, by_chain = jax.sharding.Mesh(jax.devices(), "chain"), jax.P("chain")
+        self._is_gpu = jax.default_backend() == "gpu"
+        # PyMC's own JAX samplers split a CPU into 100 devices.
+        devices = jax.devices()[: None if self._is_gpu else _FEWEST_CHAINS]
+        self._mesh, by_chain = jax.sharding.Mesh(devices, "chain"), jax.P("chain")
         self._transition = jax.jit(
             jax.shard_map(
                 jax.vmap(transition, (0, 0, 0, None)),
@@ -92,7 +99,7 @@ class NumPyro:
         update: Callable[[float], None],
     ) -> xr.Dataset:
         rng, devices = np.random.default_rng(seed), self._mesh.size
-        room = _CHAINS_PER_GPU * devices if jax.default_backend() == "gpu" else _FEWEST_CHAINS
+        room = _CHAINS_PER_GPU * devices if self._is_gpu else _FEWEST_CHAINS
         width = math.ceil(max(settings.chains, room) / devices) * devices
         legs = max(min(width // settings.chains, settings.draws // _SHORTEST_LEG), 1)
         data = jax.device_put(data, jax.NamedSharding(self._mesh, jax.P()))

@@ -1,0 +1,1 @@
+"""Many simulated universes, each fitted, on one machine or on a cluster."""

@@ -1,0 +1,90 @@
+"""JAX on two virtual devices, and compiled code that serves several data sets."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import sirenppl as sp
+from sirenppl.inference.backends import on_jax, program
+from tests import helpers, many_modes
+from tests.test_grid import distance_from
+
+ON_TWO_DEVICES = """
+import arviz as az, jax, numpy as np, sirenppl as sp
+from sirenppl.inference.backends import program
+from tests import helpers
+
+mock = sp.simulate.catalogue(
+    helpers.cosmology(), helpers.population(), 12, samples=600, injections=6000, random_seed=0
+)
+model = helpers.siren_model(*mock[:2])
+exact = sp.sample(model=model, random_seed=0, quiet=True).posterior["H0"]
+idata = sp.sample(500, model=model, method="nuts", backend="jax", random_seed=0, quiet=True)
+H0 = idata.posterior["H0"]
+(engine,) = (e for e in program._compiled.values() if hasattr(e, "run"))
+assert engine._mesh.size == len(jax.devices()) == 2
+assert (idata.attrs["backend"], H0.dtype) == ("jax", np.float64)
+assert idata.diagnostics["points_used"] < idata.diagnostics["points_given"] / 3
+assert sp.report(idata).trusted
+assert abs(H0.mean() - exact.mean()) < 4 * np.hypot(az.mcse(H0), az.mcse(exact))
+assert abs(H0.std() / exact.std() - 1) < 0.12
+"""
+
+
+def test_compressed_nuts_on_two_devices_matches_the_grid():
+    flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
+    command = [sys.executable, "-c", ON_TWO_DEVICES]
+    assert (
+        subprocess.run(command, cwd=helpers.ROOT, env=os.environ | flags, check=False).returncode
+        == 0
+    )
+
+
+def test_the_grid_on_jax_in_small_blocks(monkeypatch):
+    monkeypatch.setattr(on_jax, "_ROWS_TIMES_POINTS", 500_000)
+    idata = sp.sample(2000, model=many_modes.model(), backend="jax", random_seed=0, quiet=True)
+    assert distance_from(idata.posterior["H0"], many_modes.cdf()) < 0.022
+
+
+def test_chains_that_are_made_of_legs(monkeypatch):
+    monkeypatch.setattr(on_jax, "_FEWEST_CHAINS", 12)
+    with pm.Model():
+        pm.Normal("x", [0, 5, -300, 1], [1, 0.01, 30, 2])
+        idata = sp.sample(1001, backend="jax", random_seed=0, quiet=True)
+    x = idata.posterior["x"].values
+    assert x.shape == (4, 1001, 4)
+    assert np.abs((x.mean(axis=(0, 1)) - [0, 5, -300, 1]) / [1, 0.01, 30, 2]).max() < 0.07
+    assert x.std(axis=(0, 1)) == pytest.approx([1, 0.01, 30, 2], rel=0.07)
+
+
+def test_other_data_reuse_the_compiled_code_and_another_prior_does_not(mock):
+    def fit(names, H0=140):
+        with pm.Model():
+            cosmology = helpers.cosmology(pm.Uniform("H0", 20, H0))
+            events, found = (
+                mock.events.select(names).thin(100, 0),
+                mock.injections.subsample(0.2, 0),
+            )
+            sp.SpectralSiren(
+                "gw", cosmology, helpers.population(), selection=found, observed=events
+            )
+            options = {"random_seed": 0, "quiet": True, "details": False}
+            idata, exact = (sp.sample(method=m, **options) for m in ("nuts", "grid"))
+        assert (
+            abs(idata.posterior["H0"].mean() - exact.posterior["H0"].mean())
+            < 0.15 * exact.posterior["H0"].std()
+        )
+        return len(program._compiled)
+
+    program._compiled.clear()
+    names = list(mock.events)
+    assert [fit(names[:8]), fit(names[8:16]), fit(names[:8], H0=100)] == [1, 1, 2]
+
+
+def test_an_unknown_back_end_is_refused():
+    with pytest.raises(ValueError, match="backend must be"):
+        sp.sample(model=many_modes.model(), backend="torch")
