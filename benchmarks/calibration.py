@@ -69,7 +69,7 @@ def maps(rng):
 
 def bright(rng):
     """20 counterparts, with errors of 20% on the distance and 0.002 on the redshift."""
-    H0, universe, mergers = nearby(rng, 0.3, 2e-5)
+    H0, universe, mergers = nearby(rng, 0.3, 0.002, area=200)
     mock = sp.simulate.localisations(
         cosmology(H0), universe, 20, threshold=500, scatter=0.2, population=mergers, random_seed=rng
     )

@@ -24,7 +24,7 @@ if __name__ == "__main__":
     folder = helpers.REAL_DATA / "mice"
     cone = pd.read_parquet(folder / "mice_cone_LOS1.parquet")
     print(f"MICE, a cone of {RADIUS} degree in radius: {contrast(cone['z']):.2f}")
-    for bias in (1.0, 1.25, 1.5):
+    for bias in (1.0, 1.1, 1.25):
         field = sp.simulate.DensityField(0.25, bias=bias, cell=4, cells=256, random_seed=0)
         sky = sp.simulate.universe(
             sp.FlatLambdaCDM(70, 0.25), Z_RANGE, 0.01, area=400, field=field, random_seed=0

@@ -78,7 +78,7 @@ def test_other_data_reuse_the_compiled_code_and_another_prior_does_not(mock):
             abs(idata.posterior["H0"].mean() - exact.posterior["H0"].mean())
             < 0.15 * exact.posterior["H0"].std()
         )
-        return len(program._compiled)
+        return sum(hasattr(code, "run") for code in program._compiled.values())
 
     program._compiled.clear()
     names = list(mock.events)

@@ -91,7 +91,7 @@ def test_an_event_of_high_pareto_k_is_named_and_refitted():
     with pm.Model() as model:
         cosmology = helpers.cosmology(pm.Uniform("H0", 20, 140))
         sp.BrightSiren("gw", cosmology, counterparts, selection=SELECTION, observed=events)
-    idata = fit(model)
+    idata = fit(model, draws=25_000)  # The true k is 1, and its estimate needs many draws.
     with pytest.warns(UserWarning, match="unreliable for loud:"):
         rough = sp.loo(idata)
     terms = scenes.terms_at(model, np.linspace(20, 140, 1201))

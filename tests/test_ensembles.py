@@ -1,6 +1,7 @@
 """Ensembles: on local workers, and on a scheduler and workers that the tests start and kill."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -37,7 +38,8 @@ sp.ensemble(fit, 8, sys.argv[1], settings={"noise": [0.5, 2]}, **where)
 
 
 def start(*arguments):
-    return subprocess.Popen(arguments, cwd=ROOT, stderr=subprocess.DEVNULL)
+    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    return subprocess.Popen(arguments, env=variables, stderr=subprocess.DEVNULL)
 
 
 @pytest.fixture(scope="module")
@@ -192,7 +194,7 @@ def test_a_fingerprint_follows_code_helpers_and_data():
 def test_a_stored_ensemble_of_format_1_opens():
     result = sp.read_ensemble(ROOT / "tests/stored/ensemble_1")
     assert result["mean"].sel(parameter="H0").shape == (2, 1)
-    assert result["quantiles"].sel(width=1).mean() == pytest.approx(result["centre"][0], abs=0.05)
+    assert abs(result["quantiles"].mean("level") - result["centre"]).max() < 0.1
 
 
 @pytest.mark.parametrize(("study", "count"), [("cones", 12), ("bright", 12), ("maps", 4)])

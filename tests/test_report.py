@@ -21,13 +21,24 @@ def statuses(model, **options):
 
 
 def test_few_samples_trip_the_checks_of_monte_carlo_error(mock):
-    def population():
-        return helpers.population(peak_width=0.3, peak_fraction=0.3)
+    def not_ok(events, **changes):
+        model = helpers.siren_model(events, mock.injections, lambda: helpers.population(**changes))
+        return set(statuses(model).query("status != 'ok'").index)
 
-    assert (statuses(helpers.siren_model(*mock[:2]))["status"] == "ok").all()
+    assert not not_ok(mock.events)
     heavy = mock.events.select(lambda table: table["mass_1"].mean() > 30).thin(3, 0)
-    found = statuses(helpers.siren_model(heavy, mock.injections, population))["status"]
-    assert {"effective samples", "variance", "Monte Carlo error"} <= set(found[found != "ok"].index)
+    assert {"effective samples", "Monte Carlo error"} <= not_ok(
+        heavy, peak_width=0.3, peak_fraction=0.3
+    )
+    with helpers.siren_model(mock.events.thin(3, 0), mock.injections, wiggles) as model:
+        assert statuses(model).loc["variance", "status"] == "note"
+
+
+def wiggles():
+    phase = pm.Uniform("phase", 0, 2 * np.pi)
+    return sp.Population(
+        sp.mass.Custom(lambda m: (1.3 + pm.math.sin(60 * pm.math.log(m) + phase)) / m**3, 2, 150)
+    )
 
 
 def test_samples_beyond_the_injections_are_noted(mock):

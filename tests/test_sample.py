@@ -169,6 +169,16 @@ def test_a_process_that_leans_on_its_edge_or_its_basis_fails_the_fit(mock):
     assert {"mass GP edge", "mass GP resolution"} <= set(sp.report(idata).failures)
 
 
+def test_a_start_without_weight_is_left_for_one_with(mock):
+    def population():
+        return helpers.population(m_min=pm.Uniform("m_min", 2, 30))
+
+    with pytest.warns(UserWarning, match="no weight at the starting point"):
+        model = helpers.siren_model(*mock[:2], population, H0=68)
+    idata = sp.sample(model=model, method="nuts", random_seed=0, quiet=True, details=False)
+    assert idata.posterior["m_min"].mean() == pytest.approx(helpers.PEAK["m_min"], abs=1.5)
+
+
 def test_a_transformed_model_with_other_terms(model):
     with pm.do(model, {"alpha": 3.0}) as fixed:
         pm.Normal("ladder", fixed["H0"], 0.5, observed=73.0)

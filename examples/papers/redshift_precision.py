@@ -32,7 +32,7 @@ options = parser.parse_args()
 # the MICE simulation.
 TRUTH, Z_RANGE, THRESHOLD = sp.FlatLambdaCDM(70, 0.25), (0.15, 0.7), 1550
 SKY, EVENTS, CELLS = (400, 10, 32) if options.quick else (5157, 200, 256)
-field = sp.simulate.DensityField(0.25, bias=1.0, cell=4, cells=CELLS, random_seed=0)
+field = sp.simulate.DensityField(0.25, bias=1.1, cell=4, cells=CELLS, random_seed=0)
 universe = sp.simulate.universe(TRUTH, Z_RANGE, 4.6e-4, area=SKY, field=field, random_seed=0)
 print(f"{len(universe) / SKY:.0f} galaxies per square degree")
 

@@ -113,7 +113,7 @@ def _run(client: Any, function: Callable, store: Store, jobs: list[Job], visible
     }
     try:
         with Phases(visible)("ensemble") as phase:
-            for done, future in enumerate(as_completed(list(futures)), 1):
+            for done, future in enumerate(as_completed(list(futures), loop=client.loop), 1):
                 try:
                     record = future.result()
                 except KilledWorker:

@@ -80,7 +80,11 @@ class Store:
             for kind in ("parameters", "numbers")
         )
         fits = [record.get("parameters", {}).get(name, {}) for record in records for name in names]
-        coords = {"realisation": np.arange(realisations), "parameter": names, "level": LEVELS}
+        coords = {
+            "realisation": np.arange(realisations),
+            "parameter": np.array(names, str),
+            "level": LEVELS,
+        }
         found = xr.Dataset(coords=self._grid | coords, attrs={"sirenppl_format": FORMAT_VERSION})
 
         def add(label: str, values: list[Any], *more: str) -> None:

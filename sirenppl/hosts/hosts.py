@@ -24,6 +24,7 @@ from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value
 from sirenppl.weights import Mixture
 
 _ROUNDING = 1e-9
+_WEIGHTLESS = "without weight in z_range"
 
 
 class Hosts:
@@ -84,6 +85,9 @@ class Hosts:
         table = self.galaxies.table
         redshifts = Redshifts(*(table[c][rows] if c in table else np.empty(0) for c in columns))
         self.z_range, support = self._reach(redshifts, z_range)
+        reach = np.abs(redshifts.z - np.mean(self.z_range)) - GALAXY_REACH * redshifts.sigma
+        if not len(redshifts.outlier_fraction):
+            self._leave_out(_WEIGHTLESS, np.sum(reach > np.ptp(self.z_range) / 2))
         self.sample = Sample(self.galaxies, rows, redshifts, support)
         if self.is_constant and not self.is_empty:
             self._refuse_falling_density()
@@ -124,7 +128,7 @@ class Hosts:
         if (key := edges.tobytes()) not in self._totals:
             tallies = [w.total(edges) for w in self.weightings]
             self._totals[key] = np.array([moments for moments, _ in tallies])
-            self._leave_out("without weight in z_range", min(absent for _, absent in tallies))
+            self._leave_out(_WEIGHTLESS, min(absent for _, absent in tallies))
             if not (self._totals[key][..., 0].sum(axis=1) > 0).all():
                 raise ValueError(f"No galaxy has any weight: {self!r}.")
         return self._totals[key]

@@ -10,21 +10,22 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
+from pymc.logprob.basic import transformed_conditional_logp
 from pymc.pytensorf import rvs_in_graph
-from pytensor.graph import graph_replace, vectorize_graph
+from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 
 from sirenppl.data.columns import Array
+from sirenppl.inference.backends import on_numpy
 from sirenppl.inference.backends.choice import Backend
 from sirenppl.inference.backends.program import Program
 from sirenppl.likelihoods.core import Siren, sirens_in
 from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet
-from sirenppl.numerics.parameters import Interpreted, Tensor, data, interpret
+from sirenppl.numerics.parameters import Interpreted, Tensor, data
 
 type Subsets = Mapping[PointSet, Array]
 
-_BATCH = 128
 _PRIOR_DRAWS = 100
 
 
@@ -83,10 +84,17 @@ class Posterior:
         return {k: {rv.name for rv in rvs_in_graph(self.own(v))} for k, v in distances.items()}
 
     def require_start(self) -> None:
-        """Raise an error that names the events, if any has no weight at the starting point."""
+        """If an event has no weight at the start, move it to the best draw from the prior.
+
+        Raises an error that names the events, if they have none at any of those either.
+        """
         for siren in self.sirens:
             if problem := siren.starting_problem(self.model, self._point):
-                raise ValueError(problem)
+                rows = self.prior_rows
+                if rows is None or (values := self.density(rows)).max() == -np.inf:
+                    raise ValueError(problem)
+                self.start = rows[values.argmax()]
+                return
 
     def log_density(self, position: Tensor, power: Tensor, floor: Tensor) -> Tensor:
         """The model's log-probability, with the siren likelihoods raised to `power`.
@@ -116,26 +124,16 @@ class Posterior:
             density += self._other_density
             graphs = [pt.where(density < np.inf, density, -np.inf), *graphs]
             graphs = self._of_position(graphs, position)
-            if self.backend == "jax":
-                from sirenppl.inference.backends import on_jax  # JAX is optional.
-
-                return on_jax.batched(Program(position, graphs))
         elif tensors:
             graphs = self.at_position(tensors, position)
         else:
             return lambda rows: []
-        batch = pt.matrix(dtype="float64", shape=(None, len(self.start)))
-        at_batch = interpret([batch], vectorize_graph(graphs, {position: batch}))
+        program = Program(position, graphs)
+        if with_density and self.backend == "jax":
+            from sirenppl.inference.backends import on_jax  # JAX is optional.
 
-        def evaluate(rows: Array) -> list[Array]:
-            parts: list[list[Array]] = [[] for _ in graphs]
-            for chunk in np.array_split(rows, -(-len(rows) // _BATCH)):
-                for part, graph, values in zip(parts, graphs, at_batch(chunk), strict=True):
-                    shape = values.shape[values.ndim - graph.ndim :]
-                    part.append(np.broadcast_to(values, (len(chunk), *shape)))
-            return [np.ascontiguousarray(np.concatenate(part)) for part in parts]
-
-        return evaluate
+            return on_jax.batched(program)
+        return on_numpy.batched(program)
 
     def at_position(self, tensors: Sequence[Tensor], position: Tensor) -> list[Tensor]:
         """Tensors of the model's random variables, as graphs of `position`."""
@@ -206,7 +204,15 @@ class Posterior:
 
     @cached_property
     def _other_density(self) -> Tensor:
-        return self.model.logp([rv for rv in self.model.basic_RVs if rv.name not in self.terms])
+        """`model.logp` of these variables would first rewrite the sirens' graphs too."""
+        model = self.model
+        rvs = [rv for rv in model.basic_RVs if rv.name not in self.terms]
+        parts = transformed_conditional_logp(
+            rvs,
+            rvs_to_values={rv: model.rvs_to_values[rv] for rv in rvs},
+            rvs_to_transforms={rv: model.rvs_to_transforms[rv] for rv in rvs},
+        )
+        return sum(map(pt.sum, parts))
 
     def _hosts(self, points: PointSet) -> Array:
         hosts = self.sums(points).owner.inputs[1]

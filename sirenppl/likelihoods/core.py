@@ -154,12 +154,12 @@ class Siren:
         )
 
     def _warn_of_starting_problem(self) -> None:
-        """`pm.sample` would fail without naming the event. It is no error: the start may change."""
+        """`pm.sample` would fail without naming the event. `sp.sample` looks for another start."""
         model = active_model(self.name).root
         with pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
             point = model.initial_point(random_seed=0)
         if problem := self.starting_problem(model, point):
-            warnings.warn(problem, stacklevel=4)
+            warnings.warn(f"{problem} sp.sample tries other starts by itself.", stacklevel=4)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {len(self.events)} events>"

@@ -12,6 +12,7 @@ import xarray as xr
 from sirenppl.cosmology import Cosmology, DistanceLadder
 from sirenppl.data.columns import Array
 from sirenppl.data.injections import Injections
+from sirenppl.data.localisations import Cone
 from sirenppl.data.volumes import HostList
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.likelihoods.blame import each_event, list_names
@@ -137,7 +138,8 @@ class DarkSiren(LocalisedSiren):
     def _sum_lines(self, ladder: DistanceLadder, selection: Selection) -> None:
         layers = layers_of(self._hosts, ladder)
         reduction = Reduction(self._hosts, layers, self.population.z_range, selection.width)
-        whole_sky = reduction.whole_sky()
+        has_only_cones = all(isinstance(event, Cone) for event in self.observed.values())
+        whole_sky = [] if has_only_cones and reduction.is_conditional else [reduction.whole_sky()]
         reduced = each_event(
             lambda _, event: reduction.reduce(patch_of(event, selection)), self.observed
         )
@@ -151,7 +153,7 @@ class DarkSiren(LocalisedSiren):
             )
         # Cones have a beta each, and all other events share the last.
         own = np.array([r.region is not None for r in reduced])
-        regions = [r.region for r in reduced if r.region] + [whole_sky]
+        regions = [r.region for r in reduced if r.region] + whole_sky
         index = np.where(own, np.cumsum(own) - 1, len(regions) - 1)
         log_selection = sums.log_selection(selection, reduction, regions, index)
         self._observe(sums.log_evidence, log_selection, sums.is_valid)

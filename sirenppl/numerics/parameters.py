@@ -7,6 +7,8 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pytensor.compile.mode import FAST_COMPILE, Mode
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import explicit_graph_inputs
 
 from sirenppl.data.columns import Array, in_unit
@@ -91,4 +93,7 @@ def evaluate_fixed(outputs: list[Tensor], what: str) -> list[Array]:
     """The values of tensors that must not depend on a random variable."""
     if pm.pytensorf.rvs_in_graph(outputs) or list(explicit_graph_inputs(outputs)):
         raise ValueError(f"{what} needs numbers for all parameters, not random variables.")
-    return interpret([], outputs)()
+    # Rewriting would take longer than the one evaluation.
+    mode = Mode(FAST_COMPILE.linker, RewriteDatabaseQuery(include=["minimum_compile", "merge"]))
+    with np.errstate(all="ignore"):
+        return pytensor.function([], outputs, mode=mode)()

@@ -13,7 +13,7 @@ from pytensor.graph.traversal import graph_inputs, toposort
 from sirenppl.data.columns import Array
 from sirenppl.numerics.parameters import Tensor
 
-_compiled: LRUCache = LRUCache(12)
+_compiled: LRUCache = LRUCache(64)
 
 
 class Program:

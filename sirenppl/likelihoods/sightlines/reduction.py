@@ -84,13 +84,13 @@ class Reduction:
 
     def cone_totals(self, patch: ConePatch, moments: Array) -> Array:
         """The weight of a whole catalogue with the mean density that this cone takes."""
-        if not self._is_conditional:
+        if not self.is_conditional:
             return self.totals()
         weights = moments[..., 0].sum(axis=1)
         return np.where(weights > 0, weights, np.inf) * self._areas[1:].sum() / patch.area
 
     @property
-    def _is_conditional(self) -> bool:
+    def is_conditional(self) -> bool:
         """Whether each cone is its own footprint."""
         return bool(self.hosts and self.hosts.is_constant and not self.hosts.has_footprint)
 
@@ -109,7 +109,7 @@ class Reduction:
             members, edges = hosts.in_cone(cone), self.edges(step)
             moments = np.concatenate([w.moments(members, edges) for w in hosts.weightings])
             z, weights = self._points(edges, moments)
-            if hosts.is_complete or self._is_conditional:
+            if hosts.is_complete or self.is_conditional:
                 shares = np.array([0.0, 1.0] if moments.any() else [1.0, 0.0])
             else:
                 shares = hosts.survey.areas(patch.tiles).sum(axis=0)
@@ -130,7 +130,7 @@ class Reduction:
                 nodes, sizes, density = self.spread(index, 1.5 * step)
                 points = nodes, patch.area * sizes * (shares @ density)
             lines.append(Line.sharing(*points, patch.log_profile, patch.log_distance))
-        is_barren = not weights.any() and (self._is_conditional or self._is_surveyed(shares[0]))
+        is_barren = not weights.any() and (self.is_conditional or self._is_surveyed(shares[0]))
         shares, z, weights = self._in_cone(patch, min(step, self._selection_step))
         return Reduced(lines, Region(shares, z, weights / patch.area), is_barren)
 
