@@ -10,8 +10,7 @@ import pytensor.tensor as pt
 import sirenppl as sp
 
 OM0, PRIOR = 0.3065, (40, 100)
-# Short chains, whose ranks are nearly independent all the same.
-SHORT = {"draws": 150, "chains": 2, "tune": 100}
+SHORT = {"draws": 600, "chains": 2, "tune": 100}
 
 
 def cosmology(H0=None):
@@ -81,7 +80,7 @@ def bright(rng):
         return sp.sample(250), {"H0": H0}
 
 
-def spectral(rng, true_mass, mass, truth, **options):
+def spectral(rng, true_mass, mass, truth):
     H0, gamma = rng.uniform(*PRIOR), rng.normal(2.7, 1)
 
     def population(mass, gamma):
@@ -99,7 +98,7 @@ def spectral(rng, true_mass, mass, truth, **options):
     with pm.Model():
         free = population(mass(), pm.Normal("gamma", 2.7, 1))
         sp.SpectralSiren("gw", cosmology(), free, selection=injections, observed=events)
-        return sp.sample(**SHORT, **options), truth | {"H0": H0, "gamma": gamma}
+        return sp.sample(**SHORT), truth | {"H0": H0, "gamma": gamma}
 
 
 def parametric(rng):
@@ -112,7 +111,7 @@ def parametric(rng):
     def mass():
         return sp.mass.PowerLawPeak(**fixed, **{k: pm.Uniform(k, *v) for k, v in priors.items()})
 
-    return spectral(rng, sp.mass.PowerLawPeak(**fixed, **truth), mass, truth, thin=1)
+    return spectral(rng, sp.mass.PowerLawPeak(**fixed, **truth), mass, truth)
 
 
 def gp(rng):
@@ -127,7 +126,7 @@ def gp(rng):
     with pm.Model():
         density = pm.draw(mass().pdf(nodes), random_seed=rng, mode="FAST_COMPILE")
     true_mass = sp.mass.Custom(lambda m: pt.interp(m, nodes, density), 5, 100)
-    return spectral(rng, true_mass, mass, {}, thin=1)
+    return spectral(rng, true_mass, mass, {})
 
 
 STUDIES = {

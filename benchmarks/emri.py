@@ -94,50 +94,6 @@ def accuracy():
     print(f"EVENT_1003: worst error {np.abs(errors).max():.4f}")
 
 
-def loud(density=0.01, realisations=3):
-    """Half the 90% interval of the averaged posterior for SNR > 100, as the paper quotes it."""
-    for population in ("pessimistic", "fiducial", "optimistic"):
-        draws = {}
-        for seed in range(int(realisations)):
-            rng = np.random.default_rng(seed)
-            mock = sp.simulate.emris(
-                cosmology(),
-                population,
-                threshold=100,
-                density=float(density),
-                area=60,
-                random_seed=rng,
-            )
-            hosts, early = (
-                hosts_of(mock),
-                {k: e for k, e in mock.events.items() if rng.random() < 0.4},
-            )
-            for (years, events), scenario in itertools.product(
-                ((10, mock.events), (4, early)), PRIORS
-            ):
-                if events:
-                    idata = fit(
-                        scenario,
-                        hosts,
-                        mock.population,
-                        mock.selection,
-                        events,
-                        draws=250,
-                        random_seed=rng,
-                    )
-                    for name in PRIORS[scenario]:
-                        draws.setdefault((years, name), []).append(idata.posterior[name].values)
-        for (years, name), values in sorted(draws.items()):
-            pooled, single = (
-                np.diff(np.quantile(values, [0.05, 0.95], axis), axis=0).mean() / 2
-                for axis in (None, (1, 2))
-            )
-            print(
-                f"{population}, {years} yr, {name}: {pooled:.3f}; one mission {single:.3f}",
-                flush=True,
-            )
-
-
 def full():
     """All 2,941 detections of the fiducial population."""
     began = perf_counter()
@@ -206,4 +162,4 @@ def calibration(scenario="LCDM", realisations=40):
 
 
 if __name__ == "__main__":
-    run(accuracy, loud, full, calibration)
+    run(accuracy, full, calibration)

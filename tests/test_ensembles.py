@@ -122,7 +122,7 @@ def test_summaries_and_figures(cluster, tmp_path):
     density = sp.averaged_posterior(result).sel(width=1)
     assert_allclose(density, stats.norm.pdf(density["H0"], 70, 1), atol=0.06)
     for plot in (sp.plot.pp, sp.plot.averaged_posterior):
-        assert plot(result).get_legend_handles_labels()[1] == ["width 1.0", "width 0.3"]
+        assert plot(result).get_legend_handles_labels()[1] == ["1.0", "0.3"]
     result.to_netcdf(tmp_path / "ensemble.nc")
     assert sp.summarise(xr.load_dataset(tmp_path / "ensemble.nc")).equals(table)
 

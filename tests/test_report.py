@@ -30,15 +30,21 @@ def test_few_samples_trip_the_checks_of_monte_carlo_error(mock):
     assert {"effective samples", "Monte Carlo error"} <= not_ok(
         heavy, peak_width=0.3, peak_fraction=0.3
     )
-    with helpers.siren_model(mock.events.thin(3, 0), mock.injections, wiggles) as model:
-        assert statuses(model).loc["variance", "status"] == "note"
+    model = helpers.siren_model(
+        mock.events.thin(6, 0), mock.injections.subsample(0.1, 0), wiggles, H0=68
+    )
+    assert statuses(model).loc["variance", "status"] == "note"
 
 
 def wiggles():
-    phase = pm.Uniform("phase", 0, 2 * np.pi)
-    return sp.Population(
-        sp.mass.Custom(lambda m: (1.3 + pm.math.sin(60 * pm.math.log(m) + phase)) / m**3, 2, 150)
-    )
+    """So fine that only the samples' noise can constrain them."""
+    sizes = pm.Normal("sizes", shape=3)
+
+    def density(m):
+        waves = (sizes[k] * pm.math.sin((60 + 17 * k) * pm.math.log(m)) for k in range(3))
+        return pm.math.exp(sum(waves)) / m**3
+
+    return sp.Population(sp.mass.Custom(density, 2, 150))
 
 
 def test_samples_beyond_the_injections_are_noted(mock):

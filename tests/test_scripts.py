@@ -2,7 +2,10 @@ import runpy
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from astropy import units
+from astropy.cosmology import FlatLambdaCDM, z_at_value
 import xarray as xr
 
 import sirenppl as sp
@@ -22,6 +25,8 @@ def test_model_script_recovers_the_demo_truth(name, tmp_path, monkeypatch, capsy
     assert (tmp_path / f"{name}.png").stat().st_size > 10_000
     idata = xr.load_datatree(tmp_path / f"{name}.nc")
     assert sp.report(idata).trusted
+    if name == "spectral_gp":
+        assert (sp.report(idata).to_frame()["status"] == "ok").all()
     for variable, truth in (("H0", 70), ("gw_local_rate", 20)):
         assert 0.001 < (idata.posterior[variable] < truth).mean() < 0.999
 
@@ -46,6 +51,36 @@ def test_the_dark_energy_script_covers_lambda(tmp_path, monkeypatch):
 
 def test_example_of_an_own_mass_model():
     assert sp.report(runpy.run_path(str(ROOT / "examples/own_mass_model.py"))["idata"]).trusted
+
+
+def test_example_that_compares_mass_models(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["compare", str(ROOT / "data"), str(tmp_path), "--quick"])
+    with pytest.warns(UserWarning, match="failed its checks"):
+        table = runpy.run_path(str(ROOT / "examples/compare_mass_models.py"))["table"]
+    assert set(table.index) == {"GP", "PowerLawPeak"}
+    assert table["elpd_diff"].abs().max() < 10
+    assert (tmp_path / "compare_mass_models.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(
+    "name", ["gp_spectral_sirens", "redshift_precision", "emri_forecast", "host_weighting"]
+)
+def test_quick_mode_of_a_published_study(name, tmp_path):
+    script = ROOT / "examples/papers" / f"{name}.py"
+    subprocess.run([sys.executable, script, "--quick", "--folder", tmp_path], check=True)
+    (folder,) = (path.parent for path in tmp_path.rglob("ensemble.json"))
+    result = sp.read_ensemble(folder)
+    assert (result["error"] == "").all()
+    assert abs((result["mean"] - result["truth"]) / result["sd"]).max() < 4
+
+
+def test_survey_planning():
+    found, space = runpy.run_path(str(ROOT / "examples/survey_planning.py")), FlatLambdaCDM(70, 0.25)
+    ends = [z_at_value(space.luminosity_distance, d * units.Mpc) for d in (900, 1100)]
+    shell = np.diff([space.comoving_volume(z).value for z in ends])[0] * 10 / 41_253
+    assert found["volumes"].loc[(0.1, 10), 1000] == pytest.approx(shell / 1.2212e7, rel=1e-3)
+    # Counts rise more slowly than in a Euclidean space.
+    assert 2 < found["plan"].loc[20, "galaxies"] / found["plan"].loc[19, "galaxies"] < 10**0.6
 
 
 def test_import_prints_nothing():

@@ -14,12 +14,12 @@ import sirenppl as sp
 
 AREAS = [1, 10, 50]
 STUDIES = {
-    "table2": {"area": AREAS, "error": [1e-4, 1e-3, 1e-2]},
+    "table2": {"area": AREAS, "sigma": [1e-4, 1e-3, 1e-2]},
     "table3": {"area": [1, 50], "scatter": [0.05, 0.01]},
-    "table4": {"error": [1e-2], "scatter": [0.05, 0.01]},
+    "table4": {"sigma": [1e-2], "scatter": [0.05, 0.01]},
     "table5": {"area": AREAS, "redmagic": ["gaussian", "outliers"]},
     "completeness": {"area": AREAS, "fraction": [0.9, 0.5]},
-    "hybrid": {"area": AREAS, "error": [1e-2], "spectroscopic": [0.5]},
+    "hybrid": {"area": AREAS, "sigma": [1e-2], "spectroscopic": [0.5]},
 }
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("studies", nargs="*", default=list(STUDIES), help=", ".join(STUDIES))
@@ -70,26 +70,26 @@ def detect(host_distances, scatter, rng):
             return found[0]
 
 
-def observe(galaxies, error, fraction, spectroscopic, redmagic, rng):
+def observe(galaxies, sigma, fraction, spectroscopic, redmagic, rng):
     if spectroscopic:
-        error = np.where(rng.random(len(galaxies)) < spectroscopic, 1e-4, error)
+        sigma = np.where(rng.random(len(galaxies)) < spectroscopic, 1e-4, sigma)
     if redmagic:
-        error = 0.019 - 0.013 / (1 + galaxies["z"])
+        sigma = 0.019 - 0.013 / (1 + galaxies["z"])
     # 6% of the redshifts are then over three errors off. As in the paper, the fit is not told.
     outliers = {"outlier_fraction": 0.11, "outlier_error": 0.035} if redmagic == "outliers" else {}
     seen = sp.simulate.survey(
-        galaxies, redshift_error=error, fraction=fraction, random_seed=rng, **outliers
+        galaxies, redshift_error=sigma, fraction=fraction, random_seed=rng, **outliers
     )
     return {k: seen[k] for k in ("ra", "dec", "z", "sigma_z")} if outliers else seen
 
 
-def realisation(rng, area=1, error=1e-4, scatter=0.1, fraction=1, spectroscopic=0, redmagic=""):
+def realisation(rng, area=1, sigma=1e-4, scatter=0.1, fraction=1, spectroscopic=0, redmagic=""):
     galaxies, host_distances = FIELDS[area]
     cones = [
         sp.Cone(ra, dec, area, detect(own, scatter, rng), scatter)
         for ra, dec, own in zip(RA, DEC, host_distances, strict=True)
     ]
-    seen = observe(galaxies, error, fraction, spectroscopic, redmagic, rng)
+    seen = observe(galaxies, sigma, fraction, spectroscopic, redmagic, rng)
     with pm.Model():
         sp.DarkSiren(
             "gw",

@@ -26,7 +26,7 @@ def pp(result: xr.Dataset, ax: Axes | None = None, *, var_name: str = "H0") -> A
     for values, style in _by_setting(ranks):
         ax.ecdf(values[np.isfinite(values)], **style)
     ax.set(xlabel="posterior quantile", ylabel="share of truths below", xlim=(0, 1), ylim=(0, 1))
-    legend(ax, columns=2)
+    _legend(ax, ranks)
     return ax
 
 
@@ -39,15 +39,24 @@ def averaged_posterior(result: xr.Dataset, ax: Axes | None = None, *, var_name: 
     if truth.min() == truth.max():
         ax.axvline(truth.min().item(), color=GREY, linewidth=0.8)
     ax.set(xlabel=H0_LABEL if var_name == "H0" else var_name, ylabel="mean posterior density")
-    legend(ax, columns=2)
+    _legend(ax, density)
     return ax
 
 
 def _by_setting(values: xr.DataArray) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     looks = itertools.cycle(itertools.product(("-", "--", ":", "-."), (BLUE, ORANGE, GREEN)))
     for at, (dashes, colour) in zip(np.ndindex(values.shape[:-1]), looks, strict=False):
-        label = ", ".join(f"{name} {values[at][name].item()}" for name in values.dims[:-1])
+        label = ", ".join(str(values[at][name].item()) for name in _varied(values))
         yield (
             values.values[at],
-            {"color": colour, "linestyle": dashes, "label": label or "ensemble"},
+            {"color": colour, "linestyle": dashes, "label": label},
         )
+
+
+def _varied(values: xr.DataArray) -> list[str]:
+    return [str(name) for name in values.dims[:-1] if values.sizes[name] > 1]
+
+
+def _legend(ax: Axes, values: xr.DataArray) -> None:
+    if names := _varied(values):
+        legend(ax, ", ".join(names))

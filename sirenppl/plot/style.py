@@ -41,8 +41,16 @@ def prior_band(ax: Axes, idata: xr.DataTree, posterior: xr.DataArray) -> None:
         ax.plot(draws[draws.dims[-1]], high, ":", color=GREY)
 
 
-def legend(ax: Axes, columns: int = 3) -> None:
+def legend(ax: Axes, title: str | None = None) -> None:
     """Above the axes, where it hides nothing."""
     place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0.1}
     spacing = {"handlelength": 1.2, "columnspacing": 0.9, "handletextpad": 0.4}
-    ax.legend(ncols=columns, frameon=False, fontsize="small", **place, **spacing)  # type: ignore[call-overload]
+    ax.legend(
+        ncols=3,
+        title=title,
+        title_fontsize="small",
+        frameon=False,
+        fontsize="small",
+        **place,
+        **spacing,
+    )  # type: ignore[call-overload]
