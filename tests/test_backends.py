@@ -88,3 +88,17 @@ def test_other_data_reuse_the_compiled_code_and_another_prior_does_not(mock):
 def test_an_unknown_back_end_is_refused():
     with pytest.raises(ValueError, match="backend must be"):
         sp.sample(model=many_modes.model(), backend="torch")
+
+
+@pytest.mark.long
+def test_a_seed_gives_the_same_draws_from_fresh_and_from_cached_code(tmp_path):
+    script = ON_TWO_DEVICES.partition("exact =")[0] + (
+        "idata = sp.sample(50, model=model, method='nuts', random_seed=0, quiet=True)\n"
+        "print(idata.posterior['H0'].values.tolist())"
+    )
+    caches = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command, variables = [sys.executable, "-c", script], os.environ | caches
+    fresh, cached = (
+        subprocess.check_output(command, cwd=helpers.ROOT, env=variables) for _ in "ab"
+    )
+    assert fresh == cached

@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 import pytest
+import xarray as xr
 from astropy import units
 from astropy.cosmology import FlatLambdaCDM, z_at_value
-import xarray as xr
 
 import sirenppl as sp
 from tests.helpers import ROOT
@@ -75,7 +75,10 @@ def test_quick_mode_of_a_published_study(name, tmp_path):
 
 
 def test_survey_planning():
-    found, space = runpy.run_path(str(ROOT / "examples/survey_planning.py")), FlatLambdaCDM(70, 0.25)
+    found, space = (
+        runpy.run_path(str(ROOT / "examples/survey_planning.py")),
+        FlatLambdaCDM(70, 0.25),
+    )
     ends = [z_at_value(space.luminosity_distance, d * units.Mpc) for d in (900, 1100)]
     shell = np.diff([space.comoving_volume(z).value for z in ends])[0] * 10 / 41_253
     assert found["volumes"].loc[(0.1, 10), 1000] == pytest.approx(shell / 1.2212e7, rel=1e-3)

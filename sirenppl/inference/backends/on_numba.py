@@ -35,8 +35,9 @@ class Nutpie:
         with pm.Model(model=None) as flat:
             position = pm.Flat("position", shape=inputs[0].type.shape)
             pm.Potential("density", graph_replace(outputs[0], stand_ins | {inputs[0]: position}))
-        # The interpreted mode spares nutpie from compiling its helpers.
-        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        # The interpreted mode spares nutpie from compiling its helpers. With fast maths, code from
+        # the cache would round otherwise than fresh code, and a seed would not repeat.
+        with pytensor.config.change_flags(mode="FAST_COMPILE", numba__fastmath=False):
             self._compiled = nutpie.compile_pymc_model(flat)
 
     def run(
