@@ -89,9 +89,9 @@ def spectral(rng, true_mass, mass, truth):
     events, injections, _ = sp.simulate.catalogue(
         cosmology(H0),
         population(true_mass, gamma),
-        100,
-        samples=300,
-        injections=10_000,
+        60,
+        samples=200,
+        injections=5000,
         both_masses=False,
         random_seed=rng,
     )
@@ -102,7 +102,7 @@ def spectral(rng, true_mass, mass, truth):
 
 
 def parametric(rng):
-    """100 events from Power Law + Peak, with four of its parameters and the rate's slope free."""
+    """60 events from Power Law + Peak, with four of its parameters and the rate's slope free."""
     priors = {"alpha": (2, 4), "peak_fraction": (0.02, 0.2), "peak_mean": (28, 40)}
     priors |= {"peak_width": (2, 6)}
     fixed = {"m_min": 5, "m_max": 90, "delta_m": 5}
@@ -115,7 +115,7 @@ def parametric(rng):
 
 
 def gp(rng):
-    """100 events from a mass spectrum that is drawn from the GP's prior."""
+    """60 events from a mass spectrum that is drawn from the GP's prior."""
 
     def mass():
         shape = {"slope": pm.Normal.dist(2.5, 0.5), "amplitude": pm.LogNormal.dist(0, 0.3)}
@@ -130,7 +130,8 @@ def gp(rng):
 
 
 STUDIES = {
-    "cones": (cones, 500, {"selection": ["modelled", "ignored"]}),
+    "cones": (cones, 500, None),
+    "cones_without_selection": (cones, 100, {"selection": ["ignored"]}),
     "maps": (maps, 200, None),
     "bright": (bright, 500, None),
     "parametric": (parametric, 100, None),

@@ -197,12 +197,13 @@ def test_a_stored_ensemble_of_format_1_opens():
     assert abs(result["quantiles"].mean("level") - result["centre"]).max() < 0.1
 
 
-@pytest.mark.parametrize(("study", "count"), [("cones", 12), ("bright", 12), ("maps", 4)])
+@pytest.mark.parametrize(
+    ("study", "count"),
+    [("cones", 12), ("cones_without_selection", 12), ("bright", 12), ("maps", 4)],
+)
 def test_quick_calibration(cluster, tmp_path, study, count):
     function, _, settings = calibration.STUDIES[study]
-    table = sp.summarise(
-        sp.ensemble(function, count, tmp_path, settings=settings, client=cluster[0])
-    )
-    assert table["fits"].min() == count
-    assert table["ks_p"].iloc[0] > 1e-3
-    assert (table["ks_p"].iloc[1:] < 1e-3).all()
+    result = sp.ensemble(function, count, tmp_path, settings=settings, client=cluster[0])
+    row = sp.summarise(result).iloc[0]
+    assert row["fits"] == count
+    assert (row["ks_p"] < 1e-3) == ("without" in study)

@@ -8,7 +8,7 @@ from sirenppl.plot.style import BLUE, GREEN, GREY, H0_LABEL, ORANGE, Axes, axes,
 
 # Planck 2018 (arXiv:1807.06209) and SH0ES (arXiv:2112.04510), with one standard deviation.
 _MEASUREMENTS = (("Planck", 67.4, 0.5, ORANGE, None), ("SH0ES", 73.04, 1.04, GREEN, "////"))
-_MOST_EVENTS = 40
+_MOST_EVENTS = 25
 
 
 def H0(idata: xr.DataTree, ax: Axes | None = None, *, var_name: str = "H0") -> Axes:
@@ -28,13 +28,13 @@ def single_events(
 ) -> Axes:
     """Each event's likelihood of H0 beside the posterior of all, with peaks scaled to 1.
 
-    The other parameters are held at the likeliest draw. Of many events, the 40 whose likelihoods
-    are the least flat are shown.
+    The other parameters are held at the likeliest draw. Of many events, up to 25 are shown, evenly
+    through their list.
     """
     scan, draws = curve(idata, "H0_scan", name), np.ravel(scalar(idata, var_name))
     ax, nodes = axes(ax), scan[scan.dims[0]].values
     likelihoods = np.exp(scan.values - scan.values.max(axis=0))
-    shown = np.argsort(np.trapezoid(likelihoods, nodes, axis=0))[:_MOST_EVENTS]
+    shown = slice(None, None, -(-scan.shape[1] // _MOST_EVENTS))
     lines = ax.plot(nodes, likelihoods[:, shown], color=GREY, linewidth=0.5, alpha=0.5)
     lines[0].set_label("single events")
     counts, edges = np.histogram(draws, 30)
