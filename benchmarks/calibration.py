@@ -10,7 +10,8 @@ import pytensor.tensor as pt
 import sirenppl as sp
 
 OM0, PRIOR = 0.3065, (40, 100)
-SHORT = {"draws": 600, "chains": 2, "tune": 100}
+# Ranks need fewer effective draws than the report asks for.
+SHORT = {"draws": 400, "chains": 2, "tune": 100, "thin": 1}
 
 
 def cosmology(H0=None):

@@ -11,12 +11,15 @@ import numpy as np
 import pytest
 import xarray as xr
 from distributed import Client
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import sirenppl as sp
 from benchmarks import calibration
 from sirenppl.ensembles.fingerprint import fingerprint
+from sirenppl.ensembles.store import Store
 from tests.helpers import ROOT
 
 DASK = str(Path(sys.executable).with_name("dask"))
@@ -189,6 +192,18 @@ def test_a_fingerprint_follows_code_helpers_and_data():
     assert of(source) == of(f"# A comment.\nunused = 1\n{source}")
     for old, new in (("z + 9", "z + 8"), ("), 3", "), 4"), ("70", "71"), ("n + 5", "n + 6")):
         assert of(source) != of(source.replace(old, new))
+
+
+@given(
+    st.lists(st.text('aé/ ._"', min_size=1), min_size=1, max_size=3, unique=True),
+    st.lists(st.floats(), min_size=2, max_size=2),
+)
+def test_any_setting_and_number_come_back_from_the_folder(tmp_path_factory, names, numbers):
+    store = Store.open(folder := tmp_path_factory.mktemp("store"), "f", {"name": names}, 0, 2)
+    for k, number in enumerate(numbers):
+        store.write((k, len(names) - 1), {"numbers": {"x": number}})
+    found = sp.read_ensemble(folder).sel(name=names[-1])
+    assert_allclose(found["x"], numbers, rtol=0)
 
 
 def test_a_stored_ensemble_of_format_1_opens():

@@ -43,7 +43,7 @@ def test_without_completeness_it_is_the_spectral_siren(table, mock):
 
 
 def brute_force(table, mock, H0, Om0, fraction):
-    """Terms, and each event's share from the catalogue."""
+    """Terms, each event's share from the catalogue, and its galaxies' rows and shares."""
     cosmology = FlatLambdaCDM(H0, Om0)
     space, volume, z = (
         reference.Space(cosmology),
@@ -58,14 +58,15 @@ def brute_force(table, mock, H0, Om0, fraction):
         inside = np.diff(
             ref.stats.norm.cdf(np.log(Z_RANGE)[:, None], np.log(at), bandwidth), axis=0
         )[0]
-        return per_galaxy[rows] @ (sky * kernel), 1 - fraction * inside
+        return per_galaxy[rows, None] * sky * kernel, 1 - fraction * inside
 
     found = mock.injections.table
     z_found = space.redshift(found["luminosity_distance"])
     nodes = np.geomspace(z_found.min(), z_found.max(), 500)
-    average = np.interp(z_found, nodes, sum(hosts(nodes, 1 / (4 * np.pi), 0.04)))
+    galaxies, missing = hosts(nodes, 1 / (4 * np.pi), 0.04)
+    average = np.interp(z_found, nodes, galaxies.sum(axis=0) + missing)
     beta = reference.weights(found, space, MASSES, RATE) @ average / mock.injections.total
-    terms, shares = [], []
+    terms, shares, ranks = [], [], []
     for samples in mock.events.values():
         event = ref.Samples(samples)
         rows = event.near(table["ra"], table["dec"])
@@ -74,9 +75,11 @@ def brute_force(table, mock, H0, Om0, fraction):
         weights = reference.weights(samples, space, MASSES, RATE) * reference.covered(
             samples, found
         )
-        terms.append(np.log(np.mean(weights * sum(parts)) / beta))
-        shares.append(weights @ parts[0] / (weights @ sum(parts)))
-    return terms, shares
+        total = weights @ (parts[0].sum(axis=0) + parts[1])
+        terms.append(np.log(total / len(weights) / beta))
+        ranks.append((rows, parts[0] @ weights / total))
+        shares.append(ranks[-1][1].sum())
+    return terms, shares, ranks
 
 
 def test_terms_match_the_sum_over_samples_and_galaxies(table, mock):
@@ -87,9 +90,11 @@ def test_terms_match_the_sum_over_samples_and_galaxies(table, mock):
     with model:
         pm.Normal("ladder", model["H0"], 0.01, observed=68.0)
         idata = sp.sample(100, random_seed=0, quiet=True)
-    assert_allclose(
-        idata.diagnostics["gw_in_catalogue"], brute_force(table, mock, 68, 0.6, 0.8)[1], atol=0.01
-    )
+    _, shares, ranks = brute_force(table, mock, 68, 0.6, 0.8)
+    assert_allclose(idata.diagnostics["gw_in_catalogue"], shares, atol=0.01)
+    for event, (rows, expected) in zip(mock.events, ranks, strict=True):
+        found = model["gw"].owner.op.siren.host_probabilities(event, idata)["probability"]
+        assert np.abs(found.reindex(rows, fill_value=0) - expected).sum() < 0.03
 
 
 @pytest.mark.parametrize("mode", ["FAST_COMPILE", "JAX"])

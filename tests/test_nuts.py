@@ -26,6 +26,14 @@ def test_chains_that_disagree_are_all_followed():
         assert sorted(np.sign(chains.positions.mean(axis=(1, 2)))) == [-1, 1]
 
 
+def test_only_a_chain_far_below_the_others_is_dropped():
+    lp = np.random.default_rng(0).normal([[0], [-200], [-15]], 2, (3, 50))
+    rows = np.concatenate(lp.T)[:, None]
+    kept = Chains(rows, -rows, xr.Dataset({"lp": (("chain", "draw"), lp)})).without_stragglers()
+    assert_allclose(kept.positions[..., 0], lp[[0, 2]])
+    assert_allclose(kept.gradients, -kept.rows)
+
+
 @pytest.mark.parametrize("kernel", ["matern52", "expquad"])
 def test_centring_is_an_exact_change_of_variables(mock, kernel):
     def population():

@@ -19,13 +19,14 @@ from sirenppl.numerics.threads import using_cores
 
 # PyTensor is not safe in threads, so a worker's threads all serve one realisation.
 _one_at_a_time = threading.Lock()
+_RUNS_PER_FULL_SEARCH = 25
 
 
 class Runner:
     """Holds the user's function, as the driver sent it."""
 
     def __init__(self, pickled: bytes) -> None:
-        self._pickled, self._function = pickled, None
+        self._pickled, self._function, self._runs = pickled, None, 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self._pickled,)
@@ -43,14 +44,20 @@ class Runner:
                 return {"error": traceback.format_exc()}
             finally:
                 ensemble_rng.reset(token)
-                gc.collect()  # A model's graph is full of cycles, and holds its data.
+                self._free_memory()
 
     def _loaded(self) -> Any:
         if self._function is None:
             self._function = cloudpickle.loads(self._pickled)
-            gc.collect()
-            gc.freeze()  # Or each collection would walk through all the libraries.
         return self._function
+
+    def _free_memory(self) -> None:
+        """A model's graph has cycles, and holds its data. What survives is seldom searched."""
+        self._runs += 1
+        if self._runs % _RUNS_PER_FULL_SEARCH == 0:
+            gc.unfreeze()
+        gc.collect()
+        gc.freeze()
 
 
 def require_keywords(function: Callable, names: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,6 +23,11 @@ from sirenppl.numerics.threads import cores
 from sirenppl.readers.files import PathLike
 
 MAX_JOBS = 1_000_000
+# Dask's defaults profile each worker, and hand every freed array back to the system at once.
+_LOCAL_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 
 def ensemble(
@@ -129,13 +135,17 @@ def _cluster(client: Any, workers: int) -> Iterator[Any]:
     if client is not None:
         yield client
         return
+    import dask
     from distributed import Client, LocalCluster  # Slow to import.
 
     # New processes import the main script, which would then need a guard. Ours see an empty one.
     script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    options: dict[str, Any] = {"memory_limit": 0, "dashboard_address": None, "host": "127.0.0.1"}
+    options: dict[str, Any] = {"memory_limit": 0, "host": "127.0.0.1"}
+    options |= {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    environment = dict(os.environ)
     try:
         with (
+            dask.config.set(_LOCAL_SETTINGS),
             LocalCluster(
                 n_workers=workers, threads_per_worker=1, silence_logs=logging.ERROR, **options
             ) as cluster,
@@ -144,6 +154,8 @@ def _cluster(client: Any, workers: int) -> Iterator[Any]:
             yield local
     finally:
         sys.modules["__main__"] = script
+        os.environ.clear()  # Dask limits the threads of all later programs.
+        os.environ.update(environment)
 
 
 def _plain(name: str, values: Any) -> list[Any]:
