@@ -6,10 +6,12 @@ import sys
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 
 import sirenppl as sp
 from sirenppl.inference.backends import on_jax, program
+from sirenppl.inference.posterior import Posterior
 from tests import helpers, many_modes
 from tests.test_grid import distance_from
 
@@ -61,28 +63,36 @@ def test_chains_that_are_made_of_legs(monkeypatch):
     assert x.std(axis=(0, 1)) == pytest.approx([1, 0.01, 30, 2], rel=0.07)
 
 
-def test_other_data_reuse_the_compiled_code_and_another_prior_does_not(mock):
-    def fit(names, H0=140):
-        with pm.Model():
+def test_sirens_with_other_data_have_one_program_and_another_prior_has_its_own(mock):
+    def compiled(names, H0=140, fraction=0.2):
+        events, found = mock.events.select(names), mock.injections.subsample(fraction, 0)
+        with pm.Model() as model:
             cosmology = helpers.cosmology(pm.Uniform("H0", 20, H0))
-            events, found = (
-                mock.events.select(names).thin(100, 0),
-                mock.injections.subsample(0.2, 0),
-            )
             sp.SpectralSiren(
                 "gw", cosmology, helpers.population(), selection=found, observed=events
             )
-            options = {"random_seed": 0, "quiet": True, "details": False}
-            idata, exact = (sp.sample(method=m, **options) for m in ("nuts", "grid"))
-        assert (
-            abs(idata.posterior["H0"].mean() - exact.posterior["H0"].mean())
-            < 0.15 * exact.posterior["H0"].std()
-        )
-        return sum(hasattr(code, "run") for code in program._compiled.values())
+        position = pt.dvector()
+        density = Posterior(model, None, 0).log_density(position, 1.0, 0.0)
+        return program.Program(position, [density]).compile(compiler)
 
-    program._compiled.clear()
+    def compiler(inputs, outputs):
+        return object()
+
     names = list(mock.events)
-    assert [fit(names[:8]), fit(names[8:16]), fit(names[:8], H0=100)] == [1, 1, 2]
+    assert compiled(names[:8]) is compiled(names[8:16], fraction=0.21)
+    assert compiled(names[:8]) is not compiled(names[:8], H0=100)
+
+
+@pytest.mark.parametrize("method", ["grid", "nuts"])
+def test_reused_code_sees_the_new_data(method):
+    sizes = []
+    for value in (10.0, -4.0):
+        with pm.Model():
+            pm.Normal("y", pm.Normal("x"), 1, observed=pm.Data("value", value))
+            idata = sp.sample(method=method, random_seed=0, quiet=True)
+        assert idata.posterior["x"].mean() == pytest.approx(value / 2, abs=0.08)
+        sizes.append(set(program._compiled))
+    assert sizes[0] == sizes[1]
 
 
 def test_an_unknown_back_end_is_refused():

@@ -77,7 +77,7 @@ def brute_force(table, mock, H0, Om0, fraction):
         )
         total = weights @ (parts[0].sum(axis=0) + parts[1])
         terms.append(np.log(total / len(weights) / beta))
-        ranks.append((rows, parts[0] @ weights / total))
+        ranks.append((np.flatnonzero(rows), parts[0] @ weights / total))
         shares.append(ranks[-1][1].sum())
     return terms, shares, ranks
 

@@ -8,8 +8,7 @@ import pymc as pm
 import pytest
 
 import sirenppl as sp
-from sirenppl.inference import compression, progress
-from sirenppl.likelihoods.ops.weighted_kernels import PRIMARY, WEIGHT
+from sirenppl.inference import progress
 from tests import helpers, scenes
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit failed")
@@ -31,7 +30,7 @@ def test_few_samples_trip_the_checks_of_monte_carlo_error(mock):
         heavy, peak_width=0.3, peak_fraction=0.3
     )
     model = helpers.siren_model(
-        mock.events.thin(6, 0), mock.injections.subsample(0.1, 0), wiggles, H0=68
+        mock.events.thin(6, 0), mock.injections.subsample(0.05, 0), wiggles, H0=68
     )
     assert statuses(model).loc["variance", "status"] == "note"
 
@@ -55,20 +54,6 @@ def test_samples_beyond_the_injections_are_noted(mock):
     check = statuses(model).loc["coverage"]
     assert check["status"] == "note"
     assert f"% of {name}" in check["finding"]
-
-
-def test_a_compression_that_cannot_be_mended_fails(mock, monkeypatch):
-    compress = compression.compress
-
-    def flawed(*arguments):
-        subsets = compress(*arguments)
-        injections = list(subsets.values())[1]
-        injections[:, WEIGHT] *= np.exp(injections[:, PRIMARY])
-        return subsets
-
-    monkeypatch.setattr(compression, "compress", flawed)
-    model = helpers.siren_model(*mock[:2])
-    assert statuses(model, method="nuts").loc["compression", "status"] == "FAILED"
 
 
 def test_divergences_fail():

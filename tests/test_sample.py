@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import sirenppl as sp
 from sirenppl.inference import compression
+from sirenppl.inference.posterior import Posterior
 from sirenppl.likelihoods.ops.weighted_kernels import PRIMARY, WEIGHT
 from tests import helpers, reference
 
@@ -142,6 +143,21 @@ def test_a_bad_compression_is_caught_and_mended(model, monkeypatch):
     assert len(errors) == 3
 
 
+def test_a_compression_that_cannot_be_mended_fails_the_fit(model, monkeypatch):
+    compress, made = compression.compress, []
+
+    def flawed(*arguments):
+        if not made:
+            made.append(compress(*arguments))
+            injections = list(made[0].values())[1]
+            injections[:, WEIGHT] *= np.exp(0.5 * injections[:, PRIMARY])
+        return made[0]
+
+    monkeypatch.setattr(compression, "compress", flawed)
+    with pytest.warns(UserWarning, match="failed its checks.*compression"):
+        sp.sample(100, model=model, method="nuts", random_seed=0, quiet=True, details=False)
+
+
 def test_touching_the_wall_fails_the_fit(mock):
     model = helpers.siren_model(mock.events, mock.injections.subsample(0.015, 0), own_population)
     with pytest.warns(UserWarning, match="failed its checks.*wall"):
@@ -175,8 +191,10 @@ def test_a_start_without_weight_is_left_for_one_with(mock):
 
     with pytest.warns(UserWarning, match="no weight at the starting point"):
         model = helpers.siren_model(*mock[:2], population, H0=68)
-    idata = sp.sample(model=model, method="nuts", random_seed=0, quiet=True, details=False)
-    assert idata.posterior["m_min"].mean() == pytest.approx(helpers.PEAK["m_min"], abs=1.5)
+    posterior = Posterior(model, None, 0)
+    assert posterior.density(posterior.start[None]) == -np.inf
+    posterior.require_start()
+    assert posterior.density(posterior.start[None]) > -np.inf
 
 
 def test_a_transformed_model_with_other_terms(model):

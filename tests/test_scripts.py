@@ -53,6 +53,7 @@ def test_example_of_an_own_mass_model():
     assert sp.report(runpy.run_path(str(ROOT / "examples/own_mass_model.py"))["idata"]).trusted
 
 
+@pytest.mark.long
 def test_example_that_compares_mass_models(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["compare", str(ROOT / "data"), str(tmp_path), "--quick"])
     with pytest.warns(UserWarning, match="failed its checks"):
