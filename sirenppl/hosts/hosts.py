@@ -161,9 +161,8 @@ class Hosts:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the galaxies' places, and of weights that were given as an array."""
-        places = [self.galaxies[name] for name in ("ra", "dec", "z", "sigma_z")]
-        return digest(places, self._weight if isinstance(self._weight, np.ndarray) else None)
+        """A hash of the catalogue, and of weights that were given as an array."""
+        return digest(self.galaxies.table, self.galaxies.densities, self._weight)
 
     def __repr__(self) -> str:
         reasons = "".join(f"; {count:,} {reason}" for reason, count in self.left_out.items())
