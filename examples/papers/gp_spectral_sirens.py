@@ -48,8 +48,10 @@ def realisation(rng, model):
         sp.FlatLambdaCDM(H0, OM0),
         truth,
         EVENTS,
-        samples=300,
+        samples=100,
         injections=INJECTIONS,
+        # The errors of the authors' own simulation, which are under half of our defaults.
+        detector=sp.simulate.Detector("O5", chirp_mass_error=0.03, orientation_error=0.05),
         both_masses=False,
         random_seed=rng,
     )

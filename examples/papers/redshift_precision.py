@@ -18,6 +18,7 @@ STUDIES = {
     "table3": {"area": [1, 50], "scatter": [0.05, 0.01]},
     "table4": {"sigma": [1e-2], "scatter": [0.05, 0.01]},
     "table5": {"area": AREAS, "redmagic": ["gaussian", "outliers"]},
+    "declared": {"area": [10, 50], "redmagic": ["declared"]},
     "completeness": {"area": AREAS, "fraction": [0.9, 0.5]},
     "hybrid": {"area": AREAS, "sigma": [1e-2], "spectroscopic": [0.5]},
 }
@@ -75,12 +76,13 @@ def observe(galaxies, sigma, fraction, spectroscopic, redmagic, rng):
         sigma = np.where(rng.random(len(galaxies)) < spectroscopic, 1e-4, sigma)
     if redmagic:
         sigma = 0.019 - 0.013 / (1 + galaxies["z"])
-    # 6% of the redshifts are then over three errors off. As in the paper, the fit is not told.
-    outliers = {"outlier_fraction": 0.11, "outlier_error": 0.035} if redmagic == "outliers" else {}
+    # 6% of the redshifts are then over three errors off. The fit is told only if "declared".
+    outliers = {"outlier_fraction": 0.11, "outlier_error": 0.035}
+    outliers = outliers if redmagic in ("outliers", "declared") else {}
     seen = sp.simulate.survey(
         galaxies, redshift_error=sigma, fraction=fraction, random_seed=rng, **outliers
     )
-    return {k: seen[k] for k in ("ra", "dec", "z", "sigma_z")} if outliers else seen
+    return {k: seen[k] for k in ("ra", "dec", "z", "sigma_z")} if redmagic == "outliers" else seen
 
 
 def realisation(rng, area=1, sigma=1e-4, scatter=0.1, fraction=1, spectroscopic=0, redmagic=""):
