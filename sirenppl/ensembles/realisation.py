@@ -78,7 +78,8 @@ def _record(returned: Any, setting: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(
             f"The function must return idata, truth; it gave {type(returned).__name__}."
         )
-    idata, truth, numbers = (*returned, {}, {})[:3]
+    parts: list[Any] = [*returned, {}, {}]
+    idata, truth, numbers = parts[:3]
     if taken := [name for name in numbers if name in RESERVED or name in setting]:
         raise ValueError(f"The names {taken} are taken: call those numbers something else.")
     record: dict[str, Any] = {"numbers": {str(k): float(v) for k, v in numbers.items()}}

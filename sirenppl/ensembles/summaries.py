@@ -1,5 +1,7 @@
 """What an ensemble says: its means, its bias and its calibration."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -55,8 +57,8 @@ def averaged_posterior(result: xr.Dataset, var_name: str = "H0") -> xr.DataArray
         below = np.interp(edges, values, np.linspace(0, 1, len(values)))
         return np.diff(below) / np.diff(edges)
 
-    cores = {"input_core_dims": [["level"]], "output_core_dims": [[var_name]]}
-    densities = xr.apply_ufunc(density, quantiles, vectorize=True, **cores)  # type: ignore[call-overload]
+    cores: dict[str, Any] = {"input_core_dims": [["level"]], "output_core_dims": [[var_name]]}
+    densities = xr.apply_ufunc(density, quantiles, vectorize=True, **cores)
     densities = densities.where(quantiles.notnull().all("level")).mean("realisation")
     return densities.assign_coords({var_name: (edges[1:] + edges[:-1]) / 2})
 

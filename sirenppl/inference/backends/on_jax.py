@@ -18,7 +18,7 @@ from sirenppl.numerics.parameters import Interpreted, Tensor
 _MOST_ROWS, _ROWS_TIMES_POINTS = 128, 2**24
 # One compilation then serves the search, the pilots and the default four chains.
 _FEWEST_CHAINS, _DEEPEST = 4, 10
-# A GPU moves this many chains in under twice the time of four.
+# A GPU moves this many chains in two or three times the time of four.
 _CHAINS_PER_GPU = 32
 _SHORTEST_LEG = 100
 _UNKNOWN = 1e300
