@@ -1,6 +1,6 @@
 """Host weightings and incomplete catalogues for dark sirens: table 1 of Alfradique et al. 2025.
 
-Each realisation has 100 sky maps in one universe. The rows "corrected" are not in the paper.
+Each realisation has 100 sky maps in one universe. The rows "corrected" and "sharp" are our own.
 """
 
 import argparse
@@ -20,6 +20,8 @@ RUNS = {
 # The true weight, and the assumed one.
 WEIGHTINGS = {
     "mass": ("stellar_mass", "stellar_mass"),
+    "sharp equal": (None, None),
+    "sharp mass": ("stellar_mass", "stellar_mass"),
     "mass as equal": ("stellar_mass", None),
     "mass as SFR": ("stellar_mass", "sfr"),
     "equal as mass": (None, "stellar_mass"),
@@ -40,11 +42,11 @@ SAMPLES = {460: 2, THRESHOLD: 3} if options.quick else {460: 10, 980: 44, THRESH
 DENSITY = 1e-4 if options.quick else 3e-3
 UNIVERSE = sp.simulate.universe(TRUTH, (0, DEPTH), DENSITY, area=300, random_seed=0)
 Z_CUT = TRUTH.redshift(THRESHOLD).eval(mode="FAST_COMPILE").item()
-# The volume-limited catalogues end where the cut lies for the largest H0 of the prior.
-Z_MAX = TRUTH.redshift(THRESHOLD * 120 / 70.4).eval(mode="FAST_COMPILE").item()
+# A sample's volume-limited catalogue ends where its cut lies for the largest H0 of the prior.
+Z_MAX = {cut: TRUTH.redshift(cut * 120 / 70.4).eval(mode="FAST_COMPILE").item() for cut in SAMPLES}
 
 
-def hosts_for(row):
+def hosts_for(row, cut):
     if row not in LIMITS:
         weight = WEIGHTINGS.get(row, (None, None))[1]
         return sp.Hosts(UNIVERSE, completeness=sp.completeness.Complete(), weight=weight)
@@ -52,7 +54,7 @@ def hosts_for(row):
     limit = np.quantile(UNIVERSE["magnitude"][UNIVERSE["z"] < Z_CUT], SHARES[int(depth)])
     completeness = {
         "magnitude": sp.completeness.Complete(),
-        "volume": sp.completeness.VolumeLimit("magnitude", limit, "K", Z_MAX, trace=True),
+        "volume": sp.completeness.VolumeLimit("magnitude", limit, "K", Z_MAX[cut], trace=True),
         "corrected": sp.completeness.MagnitudeLimit("magnitude", limit, "K"),
     }
     seen = sp.simulate.survey(UNIVERSE, magnitude_limit=limit)
@@ -61,17 +63,20 @@ def hosts_for(row):
 
 def realisation(rng, row):
     mergers = sp.Population(rate=sp.rate.PowerLaw(1), z_range=(0, DEPTH))
-    hosts, weight = hosts_for(row), WEIGHTINGS.get(row, (None, None))[0]
+    hosts, weight = None, WEIGHTINGS.get(row, (None, None))[0]
     with pm.Model():
         cosmology = sp.FlatLambdaCDM(pm.Uniform("H0", 40, 120), 0.272)
         for cut, count in SAMPLES.items():
+            hosts = hosts_for(row, cut) if hosts is None or "volume" in row else hosts
+            # "sharp": nearer events are louder, so their errors shrink in step with their cut.
+            nearness = cut / THRESHOLD if "sharp" in row else 1
             maps, selection, _ = sp.simulate.localisations(
                 TRUTH,
                 UNIVERSE,
                 count,
                 threshold=cut,
-                scatter=0.2,
-                area=10 * AREA if row == "wide maps" else AREA,
+                scatter=0.2 * nearness,
+                area=10 * AREA if row == "wide maps" else AREA * nearness**2,
                 form="map",
                 weight=weight,
                 population=mergers,
