@@ -69,7 +69,7 @@ def compression_error(
     with np.errstate(all="ignore"):
         for points, totals in exact.items():
             ratios = factors[points].sums(subsets[points], points.segments) / totals
-            error = error + points.influence * np.log(ratios).sum(axis=1, where=totals > 0)
+            error = error + points.influence * np.log(ratios).sum(axis=1, where=totals != 0)
         return float(np.nan_to_num(error.std(), nan=np.inf))
 
 
