@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from sirenppl.ensembles.store import LEVELS, RESERVED
+from sirenppl.inference.derived import scalars_of
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import ensemble_rng
 from sirenppl.numerics.threads import using_cores
@@ -85,7 +86,7 @@ def _record(returned: Any, setting: dict[str, Any]) -> dict[str, Any]:
     record: dict[str, Any] = {"numbers": {str(k): float(v) for k, v in numbers.items()}}
     if idata is None:
         return record
-    scalars = {str(k): v.values.ravel() for k, v in idata["posterior"].items() if v.ndim == 2}
+    scalars = {name: draws.values.ravel() for name, draws in scalars_of(idata).items()}
     if unknown := [name for name in truth if name not in scalars]:
         raise ValueError(
             f"The truth names {unknown}, but the posterior's scalars are {[*scalars]}."

@@ -42,9 +42,13 @@ def curve(
     return curves[name]
 
 
+def scalars_of(idata: xr.DataTree) -> dict[str, xr.DataArray]:
+    return {str(name): v for name, v in stored(idata, "posterior").items() if v.ndim == 2}
+
+
 def scalar(idata: xr.DataTree, var_name: str) -> xr.DataArray:
     """The posterior draws of one number."""
-    scalars = {name: v for name, v in stored(idata, "posterior").items() if v.ndim == 2}
+    scalars = scalars_of(idata)
     if var_name not in scalars:
         raise ValueError(f"var_name must be one of {list(scalars)}, got {var_name!r}.")
     return scalars[var_name]

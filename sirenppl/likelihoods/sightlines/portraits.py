@@ -7,6 +7,7 @@ import pytensor.tensor as pt
 
 from sirenppl.data.columns import Array
 from sirenppl.hosts.cells import spread_onto
+from sirenppl.likelihoods.sightlines.lines import WIDEST_CELL
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
 from sirenppl.numerics.parameters import Tensor
 
@@ -14,7 +15,6 @@ type AtDraws = Callable[[Sequence[Tensor]], list[Array]]
 """From tensors to their values, with one row per posterior draw."""
 
 _NODES = 33
-_WIDEST_STEP = 0.12
 
 
 def portray(sums: SightlineSums, at_draws: AtDraws, rng: np.random.Generator) -> dict[str, Array]:
@@ -38,7 +38,7 @@ def portray(sums: SightlineSums, at_draws: AtDraws, rng: np.random.Generator) ->
     z = np.exp(np.interp(rung, steps, log_z))
     distance = [np.interp(r, steps, d) for r, d in zip(rung, log_distances, strict=True)]
 
-    widths = np.max([part.lines.widths for part in sums.parts], axis=0).clip(max=_WIDEST_STEP)
+    widths = np.max([part.lines.widths for part in sums.parts], axis=0).clip(max=WIDEST_CELL)
     nodes = np.median(z, axis=0)[:, None] * np.exp(
         np.outer(widths, np.arange(_NODES) - _NODES // 2)
     )
