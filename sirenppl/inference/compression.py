@@ -89,9 +89,13 @@ def _leading_modes(deviations: Array, variance: float) -> Array | None:
     What r modes miss is summed over r points, so it averages down like r random draws.
     """
     fitted = round(len(deviations) * (1 - _HELD_OUT_SHARE))
+    most = 2 * fitted // 3
+    if deviations.shape[1] < fitted:  # Fewer rows then have the same modes.
+        rows = np.linalg.qr(deviations[:fitted], mode="r")
+        deviations, fitted = np.vstack([rows, deviations[fitted:]]), len(rows)
     gram = (deviations @ deviations.T).astype(float)
     powers, vectors = np.linalg.eigh(gram[:fitted, :fitted])
-    usable = min(np.sum(powers > 1e-7 * powers[-1] + 1e-30), 2 * fitted // 3)
+    usable = min(np.sum(powers > 1e-7 * powers[-1] + 1e-30), most)
     mixing = vectors[:, ::-1][:, :usable] / np.sqrt(powers[::-1][:usable])
     caught = np.mean((gram[fitted:, :fitted] @ mixing) ** 2, axis=0)
     missed = np.diag(gram)[fitted:].mean() - np.cumsum(np.append(0, caught))

@@ -24,8 +24,9 @@ _SEARCH_EVENTS = 100
 _MOST_POINTS_OF_SMALL_DATA = 500_000
 _SMALL_DATA, _LARGE_DATA = (512, 0.02), (256, 0.04)
 _STRETCH, _STRETCH_EVERY = 1.5, 4
-_SEARCH = Settings(chains=2, tune=100, draws=128, maxdepth=5)
-_PILOTS = Settings(2, 60, 100, maxdepth=6), Settings(4, 60, 250, maxdepth=6)
+# The first chains only have to get about, so they take long steps.
+_SEARCH = Settings(chains=2, tune=100, draws=128, maxdepth=5, target_accept=0.65)
+_PILOTS = Settings(2, 60, 100, maxdepth=6, target_accept=0.65), Settings(4, 60, 250, maxdepth=6)
 _PILOT_ERROR = 0.15
 _PILOT_TOLERANCE = 1.0
 _PILOT_ATTEMPTS = 3
@@ -53,14 +54,16 @@ class Fit:
         with self.phases("compile"):
             self._nuts = Nuts(self.posterior, self.rng)
 
-    def explore(self) -> None:
+    def explore(self, wanted: Settings) -> None:
         """Find the posterior and learn its shape, on subsets that hold where the chains went."""
+        # A second pilot cannot repay itself in main chains that are shorter.
+        is_brief = wanted.chains * wanted.draws < _PILOTS[1].chains * _PILOTS[1].draws
         self._search()
         training, error = self.chains.rows, _PILOT_ERROR
         for _ in range(_PILOT_ATTEMPTS):
             self.recompress(training, error)
             origin = self.chains
-            for settings in _PILOTS:
+            for settings in _PILOTS[:1] if is_brief else _PILOTS:
                 self._run("pilot", settings)
                 self._require_whole()
                 self.chains = self.chains.without_stragglers()

@@ -60,7 +60,7 @@ def by_grid(
 
 def by_nuts(fit: Fit, settings: Settings, thin: int | None) -> tuple[xr.DataTree, Array]:
     """A result from NUTS, sampled again with more care while that may mend it."""
-    fit.explore()
+    fit.explore(settings)
     recorder, step = Recorder(fit.posterior), thin or fit.needed_thin()
     # With fewer draws than this, no amount of thinning passes the test of convergence.
     can_converge = (

@@ -1,15 +1,20 @@
 """nutpie's NUTS."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 import nutpie
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 import xarray as xr
-from pytensor.graph import graph_replace
+from nutpie.compiled_pyfunc import from_pyfunc
+from pytensor.compile.mode import NUMBA, Mode
+from pytensor.graph import rewrite_graph
+from pytensor.link.numba.dispatch.basic import get_numba_type, numba_njit
+from pytensor.link.numba.linker import NumbaLinker
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.backends.choice import STATS, STEP_JITTER, Interrupted, Settings
@@ -19,26 +24,32 @@ from sirenppl.numerics.threads import cores
 _ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
 
+class _ThreadedLinker(NumbaLinker):
+    """Its code releases the interpreter's lock, so that chains run side by side."""
+
+    def jit_compile(self, fn_and_cache: tuple[Any, str | None]) -> Any:
+        function, key = fn_and_cache
+        return numba_njit(function.py_func, final_function=True, cache=bool(key), nogil=True)
+
+
 class Nutpie:
-    """An `Engine` for the log-density `outputs[0]` of a position and of data."""
+    """An `Engine` for the log-density `outputs[0]` of a position and of data.
+
+    nutpie calls it through Python. Its own wrappers would take 10 s to compile on every run.
+    """
 
     def __init__(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
-        # nutpie copies the data that it finds into the compiled code, so it gets next to none.
-        stand_ins = {
-            value: pytensor.shared(
-                np.zeros([1 if size is None else size for size in value.type.shape], value.dtype),
-                f"data_{k}",
-                shape=value.type.shape,
-            )
-            for k, value in enumerate(inputs[1:])
-        }
-        with pm.Model(model=None) as flat:
-            position = pm.Flat("position", shape=inputs[0].type.shape)
-            pm.Potential("density", graph_replace(outputs[0], stand_ins | {inputs[0]: position}))
-        # The interpreted mode spares nutpie from compiling its helpers. With fast maths, code from
-        # the cache would round otherwise than fresh code, and a seed would not repeat.
-        with pytensor.config.change_flags(mode="FAST_COMPILE", numba__fastmath=False):
-            self._compiled = nutpie.compile_pymc_model(flat)
+        density = rewrite_graph(outputs[0], include=("canonicalize", "stabilize"))
+        mode = Mode(_ThreadedLinker(), NUMBA.provided_optimizer)
+        # With fast maths, code from the cache would round otherwise than fresh code, and a seed
+        # would not repeat.
+        with pytensor.config.change_flags(numba__fastmath=False):
+            self._function = pm.compile(
+                inputs, [density, pt.grad(density, inputs[0])], mode=mode, on_unused_input="ignore"
+            ).vm.jit_fn
+        # Or it would compile at its first call, in the midst of a chain.
+        arrays = [get_numba_type(value.type, "C") for value in inputs]
+        self._function.compile((numba.types.BaseTuple.from_types(arrays),))
 
     def run(
         self,
@@ -61,13 +72,31 @@ class Nutpie:
         def report(chains: list[Any]) -> None:
             update(sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
 
-        used = {variable.name for variable in self._compiled.shared_var_keys}
-        named = {f"data_{k}": values for k, values in enumerate(data)}
-        compiled = self._compiled.with_data(**{name: named[name] for name in used})
+        def evaluate(position: Array) -> tuple[float, Array]:
+            try:
+                value, gradient = self._function(position, *data)
+            except (ArithmeticError, AssertionError, ValueError):
+                return -np.inf, np.zeros_like(position)
+            return float(value), np.ascontiguousarray(gradient)
+
+        def begin(start: Callable[[int], Array], settings: Settings, **more: Any) -> Any:
+            size = starts.shape[2]
+            model = from_pyfunc(
+                size,
+                lambda: evaluate,
+                lambda *_: lambda position: {"position": position.copy()},
+                [np.dtype(float)],
+                [(size,)],
+                ["position"],
+                make_initial_point_fn=start,
+            )
+            return _sample(model, settings, seed=seed, **more)
+
+        data = [np.require(values, requirements=("C", "W")) for values in data]
         # nutpie asks for a start by a random number, not by chain. A very short run shows which.
         rehearsal = settings._replace(tune=settings.chains, draws=settings.chains, maxdepth=1)
-        _start(compiled, any_start, rehearsal, seed=seed).wait()
-        running = _start(compiled, own_start, settings, seed=seed, progress_callback=report)
+        begin(any_start, rehearsal).wait()
+        running = begin(own_start, settings, progress_callback=report)
         try:
             return _flattened(running.wait())
         except KeyboardInterrupt:
@@ -77,10 +106,10 @@ class Nutpie:
             raise Interrupted(_rectangle(_flattened(trace))) from None
 
 
-def _start(compiled: Any, start: Callable[[int], Array], settings: Settings, **more: Any) -> Any:
+def _sample(model: Any, settings: Settings, **more: Any) -> Any:
     # A blocking call would swallow an interrupt.
     return nutpie.sample(
-        dataclasses.replace(compiled, initial_point_func=start),
+        model,
         **settings._asdict(),
         **more,
         blocking=False,

@@ -5,14 +5,14 @@ from numba import njit, uint64
 
 from sirenppl.data.columns import Array
 
-OPTIONS = {"nogil": True, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+# With "reassoc", a product with a reciprocal would become a slow division again.
+OPTIONS = {"nogil": True, "fastmath": {"contract", "nsz"}, "error_model": "numpy"}
 _ONE = uint64(1)
 
 
 @njit(forceinline=True, _nrt=False, **OPTIONS)
 def split(position: float) -> tuple[int, float]:
-    cell = np.int64(position)
-    return uint64(cell), position - cell
+    return uint64(np.int64(position)), position - np.trunc(position)
 
 
 @njit(forceinline=True, _nrt=False, **OPTIONS)

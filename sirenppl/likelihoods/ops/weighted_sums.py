@@ -60,7 +60,7 @@ class Factors(NamedTuple):
     def sums(self, points: Array, segments: int) -> Array:
         """The (draw, segment) sums of the points' weights."""
         result = np.zeros((len(self.axes), segments))
-        kernels.add_weights_by_draw(points, *self, result)
+        kernels.add_weights_by_draw(points, tuple(self), result)
         return result
 
     def weights(self, points: Array) -> Array:
@@ -106,7 +106,8 @@ class _Pullback(Pullback):
     data_count = 2
 
     def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Any]]) -> None:
-        gradients = kernels.pull_back(*map(np.ascontiguousarray, inputs))
+        points, *tables, cotangent = map(np.ascontiguousarray, inputs)
+        gradients = kernels.pull_back(points, tuple(tables), cotangent)
         for output, gradient in zip(outputs, gradients, strict=True):
             output[0] = gradient
 
@@ -134,7 +135,7 @@ def _numba_sums(op: WeightedSums, **_: Any) -> tuple[Any, int]:
     @numba_njit
     def weighted_sums(*inputs: Array) -> Array:
         sums = np.zeros(segments)
-        add_weights(*(*inputs, sums))
+        add_weights(inputs[0], inputs[1:], sums)
         return sums
 
     return weighted_sums, version_of(kernels)
@@ -142,4 +143,10 @@ def _numba_sums(op: WeightedSums, **_: Any) -> tuple[Any, int]:
 
 @register_funcify_default_op_cache_key(_Pullback)
 def _numba_pullback(op: _Pullback, **_: Any) -> tuple[Any, int]:
-    return kernels.pull_back, version_of(kernels)
+    pull_back = kernels.pull_back
+
+    @numba_njit
+    def weighted_sums_pullback(*inputs: Array) -> tuple[Array, ...]:
+        return pull_back(inputs[0], inputs[1:-1], inputs[-1])
+
+    return weighted_sums_pullback, version_of(kernels)
