@@ -11,16 +11,26 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
+from sirenppl.data.calls import require_type
 from sirenppl.data.columns import Array
 from sirenppl.data.galaxies import SPEED_OF_LIGHT
+from sirenppl.data.priors import PLANCK15_LAL
 from sirenppl.numerics.declared import Declared
-from sirenppl.numerics.parameters import Parameter, Tensor, evaluate_fixed, parameter, tensor
+from sirenppl.numerics.parameters import (
+    Parameter,
+    Tensor,
+    evaluate_fixed,
+    fixed_value,
+    parameter,
+    tensor,
+)
 from sirenppl.numerics.tables import interpolate, locate
 from sirenppl.propagation import Xi
 
 _QUADRATURE_ORDER = 32
 _LADDER_RUNGS = 512
 _TINY = 1e-30
+_LEAST_H0 = 2.0
 
 
 class Shells(NamedTuple):
@@ -100,10 +110,14 @@ class Cosmology(Declared):
     ) -> None:
         self.H0 = parameter(H0, "H0", "km / (s Mpc)", positive=True)
         self.Om0 = parameter(Om0, "Om0", within=(0, np.inf))
+        if (fixed_value(self.H0) or np.inf) < _LEAST_H0:
+            raise ValueError(f"H0 is {H0}, but it is in km/s/Mpc, and comes before Om0.")
         self.Ode0 = 1 - self.Om0 if Ode0 is None else parameter(Ode0, "Ode0")
         self.Ok0 = pt.constant(0.0) if Ode0 is None else 1 - self.Om0 - self.Ode0
         self.w0 = parameter(-1.0 if w0 is None else w0, "w0")
         self.wa = parameter(wa, "wa")
+        if propagation is not None:
+            require_type("propagation", propagation, Xi)
         self.propagation = propagation
         self.hubble_distance = SPEED_OF_LIGHT / self.H0
         self._is_flat, self.is_lambda = Ode0 is None, w0 is None
@@ -272,11 +286,6 @@ class w0waCDM(Cosmology):
         super().__init__(H0, Om0, Ode0, w0, wa, propagation)
 
 
-def planck15_lal() -> Cosmology:
-    """The LVK's fiducial cosmology. It is not astropy's `Planck15`."""
-    return FlatLambdaCDM(H0=67.9, Om0=0.3065)
-
-
 class Fiducial:
     """A fixed cosmology as NumPy functions of redshift, for preparing data."""
 
@@ -315,7 +324,7 @@ class Fiducial:
 
 @cache
 def _default_fiducial() -> Fiducial:
-    return Fiducial(planck15_lal())
+    return Fiducial(FlatLambdaCDM(PLANCK15_LAL.H0, PLANCK15_LAL.Om0))
 
 
 def _sinhc(y: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
 from sirenppl.mass.base import MassModel
 from sirenppl.numerics.declared import Declared
-from sirenppl.numerics.parameters import Tensor, tensor
+from sirenppl.numerics.parameters import Tensor, own_formula, tensor
 from sirenppl.numerics.tables import Table, share_below
 
 
@@ -74,9 +74,10 @@ class Population(Declared):
                 raise TypeError(f"{name} must be a model from sp.{name}, got {part!r}.{hint}")
         if pairing is not None and mass is None:
             raise ValueError("A pairing needs a mass model.")
-        if mass_scale is not None and (mass is None or not callable(mass_scale)):
-            raise ValueError("mass_scale is a function of redshift, and needs a mass model.")
-        self.mass, self._mass_scale = mass, mass_scale
+        if mass_scale is not None and mass is None:
+            raise ValueError("mass_scale needs a mass model.")
+        self.mass = mass
+        self._mass_scale = None if mass_scale is None else own_formula(mass_scale, "mass_scale")
         self.has_pairing = pairing is not None
         self.pairing = pairing or pairings.PowerLaw(0.0, tapered=False)
         self.rate = rate or rates.PowerLaw(0.0)

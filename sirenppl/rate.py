@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from sirenppl.gp import GaussianProcess, hyperparameter
 from sirenppl.numerics.declared import Declared
-from sirenppl.numerics.parameters import Parameter, Tensor, parameter, tensor
+from sirenppl.numerics.parameters import Parameter, Tensor, own_formula, parameter, tensor
 
 __all__ = ["HSGP", "Custom", "MadauDickinson", "PowerLaw"]
 
@@ -64,7 +64,7 @@ class Custom(RateModel):
     """
 
     def __init__(self, rate: Callable[[Tensor], Tensor]) -> None:
-        super().__init__(rate)
+        super().__init__(own_formula(rate, "rate.Custom's rate"))
 
 
 class HSGP(RateModel):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from astropy import units
 from distributed import Client
 from hypothesis import given
 from hypothesis import strategies as st
@@ -181,16 +182,24 @@ def test_a_fingerprint_follows_code_helpers_and_data():
         "z, n = np.array([0.1]), 3\n"
         "galaxies = sp.Galaxies({'ra': z + 9, 'dec': z, 'z': z, 'sigma_z': z})\n"
         "truth = sp.FlatLambdaCDM(70, 0.3)\n"
-        "def helper(): return galaxies, truth\n"
+        "cut = sp.selection.Tabulated(None, np.arange(1, 31), np.arange(30) < 12)\n"
+        "rate = sp.rate.Custom(lambda z: 1 + 2 * z)\n"
+        "cone = sp.Cone(1, 2, 3, 400, 0.1)\n"
+        "hosts = sp.Hosts(galaxies, completeness=sp.completeness.Complete(), weight=z * 6)\n"
+        "far = 5 * units.Mpc\n"
+        "def helper(): return galaxies, truth, cut, rate, cone, hosts, far\n"
         "def study(rng): return helper(), (lambda: n + 5)()\n"
     )
 
     def of(text):
-        exec(text, space := {"np": np, "sp": sp, "__name__": "script"})
+        exec(text, space := {"np": np, "sp": sp, "units": units, "__name__": "script"})
         return fingerprint(space["study"])
 
     assert of(source) == of(f"# A comment.\nunused = 1\n{source}")
-    for old, new in (("z + 9", "z + 8"), ("), 3", "), 4"), ("70", "71"), ("n + 5", "n + 6")):
+    assert of(source) == of(f"{source}hosts.directions")
+    changes = {"z + 9": "z + 8", "), 3": "), 4", "70": "71", "n + 5": "n + 6", "< 12": "< 13"}
+    changes |= {"2 * z": "3 * z", "400": "401", "z * 6": "z * 7", "Mpc": "Gpc"}
+    for old, new in changes.items():
         assert of(source) != of(source.replace(old, new))
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Columns, binary_columns
 
 
@@ -38,6 +39,7 @@ class Events(Mapping[str, Columns]):
     <Events: 1 events, 1 to 1 samples each, primary mass alone>
     """
 
+    @checked_call
     def __init__(
         self, tables: Mapping[str, Any], sources: Mapping[str, Source] | None = None
     ) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, column_names, in_unit, require, take_columns, unshared
 from sirenppl.data.sky import pixel_of, unit_vectors
 
@@ -44,6 +45,7 @@ class Galaxies:
     <Galaxies: 1, at z = 0.1 to 0.1; columns ra, dec, z, sigma_z, mass>
     """
 
+    @checked_call
     def __init__(
         self,
         table: Any,

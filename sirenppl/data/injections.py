@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, binary_columns, in_unit
 
 
@@ -21,6 +22,7 @@ class Injections:
         The observing time. With it, a fit also gives the merger rate.
     """
 
+    @checked_call
     def __init__(self, table: Any, total: float, years: float | None = None) -> None:
         self.table = binary_columns(table, "Injections")
         self.total = float(total)

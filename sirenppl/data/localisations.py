@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, in_unit, number, require
 from sirenppl.data.galaxies import MAX_REDSHIFT
 from sirenppl.data.priors import PriorChoice, chosen_prior
@@ -34,6 +35,7 @@ class Cone:
     Cone(ra=45, dec=75, area=10, distance=900, scatter=0.1)
     """
 
+    @checked_call
     def __init__(self, ra: float, dec: float, area: float, distance: float, scatter: float) -> None:
         self.ra, self.dec = checked_direction(ra, dec, "Cone")
         self.area = number(area, "Cone: area", "deg2", 1e-8, _WHOLE_SKY)
@@ -55,6 +57,7 @@ class Counterpart:
     the event's distance is averaged over the sky.
     """
 
+    @checked_call
     def __init__(
         self, z: float, sigma_z: float, ra: float | None = None, dec: float | None = None
     ) -> None:
@@ -97,6 +100,7 @@ class SkyMap:
         The probability in pixels without a distance.
     """
 
+    @checked_call
     def __init__(
         self,
         probability: Array,

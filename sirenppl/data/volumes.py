@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, number, require
 from sirenppl.data.localisations import SMALLEST_SCATTER, checked_direction
 from sirenppl.data.sky import direction_of, tangent_axes
@@ -38,6 +39,7 @@ class ErrorVolume:
         The measured signal-to-noise ratio, for `selection.SnrCut`.
     """
 
+    @checked_call
     def __init__(
         self,
         ra: float,
@@ -124,6 +126,7 @@ class HostList:
         As for `ErrorVolume`.
     """
 
+    @checked_call
     def __init__(
         self,
         distance: float,

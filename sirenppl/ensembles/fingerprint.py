@@ -1,15 +1,17 @@
 """A hash of a user's function, which changes with its code or with the values that it uses."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pytensor.graph import Variable
 
 from sirenppl.data.digests import digest
+from sirenppl.numerics.declared import Declared
 
 
 def fingerprint(function: Callable) -> str:
@@ -21,6 +23,8 @@ def fingerprint(function: Callable) -> str:
         match value:
             case None | str() | bytes() | int() | float() | range() | np.generic() | PurePath():
                 return repr(value)
+            case np.ndarray() if unit := getattr(value, "unit", None):
+                return parts((np.asarray(value), str(unit)))
             case np.ndarray():
                 return value if value.dtype.kind in "biuf" else parts(value.tolist())
             case list() | tuple():
@@ -44,15 +48,23 @@ def fingerprint(function: Callable) -> str:
             used = [value.__globals__.get(name) for name in _names(value.__code__)]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             return parts((value.__code__, value.__defaults__, value.__kwdefaults__, used, cells))
+        if isinstance(value, Declared):
+            return type(value).__qualname__, parts(value.arguments)
+        if isinstance(value, Variable):
+            return parts((str(value.owner.op), value.owner.inputs) if value.owner else _leaf(value))
         if type(value).__module__.startswith("sirenppl."):
-            tables = [getattr(getattr(value, "galaxies", value), "table", None)]
-            is_described = type(value).__repr__ is not object.__repr__
-            return parts((repr(value), tables) if is_described else vars(value))
+            # What a cached property holds depends on whether the object has been used.
+            cached = {k for k, v in vars(type(value)).items() if isinstance(v, cached_property)}
+            return parts({k: v for k, v in vars(value).items() if k not in cached})
         if type(value).__module__ == home:
             return parts((getattr(value, "__dict__", None), dict(vars(type(value)))))
         return getattr(value, "__qualname__", type(value).__qualname__)
 
     return digest(parts(function))
+
+
+def _leaf(value: Variable) -> Any:
+    return value.get_value() if hasattr(value, "get_value") else getattr(value, "data", value.name)
 
 
 def _names(code: CodeType) -> list[str]:

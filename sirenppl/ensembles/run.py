@@ -15,6 +15,7 @@ import cloudpickle
 import numpy as np
 import xarray as xr
 
+from sirenppl.data.calls import checked_call, warn
 from sirenppl.ensembles import realisation
 from sirenppl.ensembles.fingerprint import fingerprint
 from sirenppl.ensembles.store import RESERVED, Job, Store
@@ -30,6 +31,7 @@ _LOCAL_SETTINGS = {
 }
 
 
+@checked_call
 def ensemble(
     function: Callable[..., Any],
     realisations: int,
@@ -92,10 +94,9 @@ def ensemble(
 
 def warn_of_errors(result: xr.Dataset) -> None:
     if errors := [text for text in result["error"].values.ravel() if text]:
-        warnings.warn(
+        warn(
             f"{len(errors)} of {result['error'].size} realisations failed, and count in no mean. "
-            f"result['error'] holds each reason. The first:\n{errors[0]}",
-            stacklevel=3,
+            f"result['error'] holds each reason. The first:\n{errors[0]}"
         )
 
 

@@ -118,7 +118,8 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged ({error}). Delete it to run it again.") from None
+        remedy = "Give another folder" if path.name == _MANIFEST else "Delete it to run it again"
+        raise ValueError(f"{path} is damaged ({error}). {remedy}.") from None
 
 
 def _save(path: Path, content: dict[str, Any]) -> None:

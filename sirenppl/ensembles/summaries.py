@@ -16,14 +16,12 @@ _NODES = 120
 def summarise(result: xr.Dataset, var_name: str = "H0") -> pd.DataFrame:
     """A row for each combination of settings, of a parameter's posteriors across the realisations.
 
-    | column | |
-    |---|---|
-    | `mean`, `mean_error` | the mean of the posterior means, and its standard error |
-    | `sd`, `sd_scatter` | the mean of the posteriors' standard deviations, and their scatter |
-    | `bias`, `bias_error` | the mean less the truth, and its standard error |
-    | `in_68`, `in_90` | how often the central interval holds the truth |
-    | `ks_p` | of the truth's ranks against a uniform distribution |
-    | `fits`, `untrusted`, `failed` | those that count; those of them that failed a check; errors |
+    - `mean`, `mean_error`: the mean of the posterior means, and its standard error.
+    - `sd`, `sd_scatter`: the mean of the posteriors' standard deviations, and their scatter.
+    - `bias`, `bias_error`: the mean less the truth, and its standard error.
+    - `in_68`, `in_90`: how often the central interval holds the truth.
+    - `ks_p`: of the truth's ranks against a uniform distribution.
+    - `fits`, `untrusted`, `failed`: those that count; those of them that failed a check; errors.
     """
     found, over = of_parameter(result, var_name), "realisation"
     warn_of_errors(result)

@@ -19,7 +19,7 @@ from sirenppl.hosts import extent
 from sirenppl.hosts.cells import NEAREST, cell_edges
 from sirenppl.hosts.kernels import Redshifts
 from sirenppl.hosts.weighting import GALAXY_REACH, Sample, Weighting
-from sirenppl.numerics.declared import brief
+from sirenppl.numerics.declared import Declared, brief
 from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value
 from sirenppl.weights import Mixture
 
@@ -27,7 +27,7 @@ _ROUNDING = 1e-9
 _WEIGHTLESS = "without weight in z_range"
 
 
-class Hosts:
+class Hosts(Declared):
     """Where mergers can happen: in the catalogued galaxies, and in those that it misses.
 
     Relative to a uniform universe, the hosts' density is `catalogue / n + 1 - f`. Here f is the

@@ -1,6 +1,6 @@
 """A catalogue under one weighting: each galaxy's weight and redshift posterior."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from sirenppl.completeness import Completeness
 from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array, require
 from sirenppl.data.galaxies import Galaxies
-from sirenppl.hosts.cells import NEAREST, tabulated_moments
+from sirenppl.hosts.cells import NEAREST, masses_at_edges, tabulated_moments
 from sirenppl.hosts.kernels import MOMENTS, Prior, Redshifts, add_moments
 from sirenppl.luminosity import Schechter
 from sirenppl.weights import Luminosity
@@ -22,6 +22,7 @@ _MAGNITUDE_STEP = 0.002
 # A redshift that puts a galaxy beyond the luminosity function's ends is only very unlikely.
 _BEYOND_BAND = -40.0
 _POWER_BINS = 10
+_CELLS_AT_ONCE = 1_000_000
 _NONE = np.empty(0)
 
 
@@ -95,6 +96,18 @@ class Weighting:
     ) -> Array:
         """The members' weight, times any `factors`, as (row, cell, power) moments."""
         return self._tally(members, edges, rows, count, factors)[0]
+
+    def each_alone(
+        self, members: Array, edges: Array, width: int = 0
+    ) -> Iterator[tuple[Array, Array]]:
+        """Chunks of places in `members`, and those galaxies' (galaxy, edge) weights.
+
+        A chunk is also small enough for an array of (galaxy, `width`).
+        """
+        parts = len(members) * max(len(edges), width) // _CELLS_AT_ONCE + 1
+        for chunk in np.array_split(np.arange(len(members)), parts):
+            moments = self.moments(members[chunk], edges, np.arange(len(chunk)), len(chunk))
+            yield chunk, masses_at_edges(moments)
 
     def total(self, edges: Array) -> tuple[Array, int]:
         """All galaxies' (cell, power) moments, and how many have no weight in the cells."""

@@ -11,10 +11,10 @@ import pymc as pm
 import xarray as xr
 from scipy.special import logsumexp
 
+from sirenppl.data.calls import list_names, warn
 from sirenppl.inference.derived import by_term, join_terms
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import sample
-from sirenppl.likelihoods.blame import list_names
 
 _MAX_WAIC_VARIANCE = 0.4
 
@@ -34,10 +34,9 @@ def waic(idata: xr.DataTree) -> az.ELPDData:
     penalty = terms.var(("chain", "draw"), ddof=1)
     elpd = logsumexp(terms, axis=(0, 1), b=1 / draws) - penalty
     if doubtful := list(terms["term"].values[~(penalty <= _MAX_WAIC_VARIANCE)]):
-        warnings.warn(
+        warn(
             f"WAIC is unreliable for {list_names(doubtful)}: ln L has a variance above "
-            f"{_MAX_WAIC_VARIANCE}. Use LOO.",
-            stacklevel=2,
+            f"{_MAX_WAIC_VARIANCE}. Use LOO."
         )
     return WAIC(
         elpd=elpd.sum(skipna=False).item(),
@@ -69,10 +68,9 @@ def loo(idata: xr.DataTree, refit: pm.Model | None = None, **options: Any) -> az
     elif options:
         raise TypeError(f"{list(options)} are for refits: give refit=model.")
     if high := high_pareto_k(found):
-        warnings.warn(
+        warn(
             f"LOO is unreliable for {list_names(high)}: Pareto k is above {found.good_k:.2f}. "
-            "sp.loo(idata, refit=model) leaves them out exactly.",
-            stacklevel=2,
+            "sp.loo(idata, refit=model) leaves them out exactly."
         )
     return found
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from sirenppl.data.digests import digest
 from sirenppl.inference.posterior import Posterior
+from sirenppl.inference.references import methods_of
 from sirenppl.numerics.parameters import evaluate_fixed
 
 _PACKAGES = {"numba": ("numba", "nutpie"), "jax": ("numba", "jax", "numpyro")}
@@ -23,6 +24,7 @@ def inputs(posterior: Posterior, idata: xr.DataTree) -> xr.Dataset:
     model, found = posterior.model, xr.Dataset()
     priors = [pm.printing.str_for_dist(rv).partition(" ~ ")[2] for rv in model.free_RVs]
     found["prior"] = xr.DataArray(priors, {"free_variable": [rv.name for rv in model.free_RVs]})
+    found["methods"] = " ".join(methods_of(posterior, idata.attrs["method"]))
     for siren in posterior.sirens:
         coords = {f"{siren.name}_event": siren.events}
         for label, value in siren.inputs().items():

@@ -1,6 +1,5 @@
 """The fast way to a model's posterior."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
@@ -10,6 +9,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from sirenppl.data.calls import checked_call, warn
 from sirenppl.inference import provenance
 from sirenppl.inference.backends.choice import Settings, choose
 from sirenppl.inference.fit import Fit
@@ -29,6 +29,7 @@ ensemble_rng: ContextVar[np.random.Generator | None] = ContextVar("ensemble_rng"
 """Within a realisation, it seeds the fits that are given no seed."""
 
 
+@checked_call
 def sample(
     draws: int = 1000,
     *,
@@ -131,7 +132,5 @@ def sample(
         print(verdict)
     if not verdict.trusted:
         failures = ", ".join(verdict.failures)
-        warnings.warn(
-            f"The fit failed its checks ({failures}): see sp.report(idata).", stacklevel=2
-        )
+        warn(f"The fit failed its checks ({failures}): see sp.report(idata).")
     return idata

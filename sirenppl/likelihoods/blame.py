@@ -1,6 +1,6 @@
 """Preparing events, and naming the one that an error is about."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from sirenppl.cosmology import Fiducial
 from sirenppl.numerics.threads import in_threads, using_cores
@@ -18,8 +18,3 @@ def each_event[T, R](work: Callable[[str, T], R], events: Mapping[str, T]) -> li
     Fiducial.of()  # Its first use compiles a graph, which threads must not do.
     with using_cores():
         return list(in_threads(blamed, events))
-
-
-def list_names(names: Sequence[str], most: int = 10) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from sirenppl.cosmology import Cosmology
+from sirenppl.data.calls import checked_call, list_names, require_type
 from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Counterpart
 from sirenppl.data.volumes import HostList
 from sirenppl.hosts.cells import cell_edges, redshifts_at, two_point_rule
 from sirenppl.hosts.weighting import gaussian_moments
-from sirenppl.likelihoods.blame import each_event, list_names
-from sirenppl.likelihoods.core import require_type
+from sirenppl.likelihoods.blame import each_event
 from sirenppl.likelihoods.host_table import counterpart_table
 from sirenppl.likelihoods.layers import layers_of
 from sirenppl.likelihoods.localised import LocalisedSiren
@@ -36,6 +36,7 @@ class BrightSiren(LocalisedSiren):
         A `Counterpart` for each event's name.
     """
 
+    @checked_call
     def __init__(
         self,
         name: str,

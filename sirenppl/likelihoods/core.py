@@ -1,6 +1,5 @@
 """What every siren likelihood shares: one observed variable with a term for each event."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +9,10 @@ import pytensor
 import pytensor.tensor as pt
 
 from sirenppl.cosmology import Cosmology
+from sirenppl.data.calls import list_names, require_type, warn
 from sirenppl.data.columns import Array
 from sirenppl.data.digests import digest
 from sirenppl.data.injections import Injections
-from sirenppl.likelihoods.blame import list_names
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
 from sirenppl.numerics.parameters import Tensor, active_model, interpret
@@ -159,7 +158,7 @@ class Siren:
         with pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
             point = model.initial_point(random_seed=0)
         if problem := self.starting_problem(model, point):
-            warnings.warn(f"{problem} sp.sample tries other starts by itself.", stacklevel=4)
+            warn(f"{problem} sp.sample tries other starts by itself.")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {len(self.events)} events>"
@@ -168,11 +167,6 @@ class Siren:
 def sirens_in(model: pm.Model) -> list[Siren]:
     """The siren likelihoods of a model."""
     return [rv.owner.op.siren for rv in model.root.observed_RVs if hasattr(rv.owner.op, "siren")]
-
-
-def require_type(label: str, value: Any, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise TypeError(f"{label} must be of type {kind.__name__}, got {type(value).__name__}.")
 
 
 def _placeholder(terms: Tensor, size: Tensor) -> Tensor:

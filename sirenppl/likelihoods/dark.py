@@ -10,13 +10,13 @@ import pytensor.tensor as pt
 import xarray as xr
 
 from sirenppl.cosmology import Cosmology, DistanceLadder
+from sirenppl.data.calls import checked_call, list_names, require_type
 from sirenppl.data.columns import Array
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone
 from sirenppl.data.volumes import HostList
 from sirenppl.hosts.hosts import Hosts
-from sirenppl.likelihoods.blame import each_event, list_names
-from sirenppl.likelihoods.core import require_type
+from sirenppl.likelihoods.blame import each_event
 from sirenppl.likelihoods.host_table import CatalogueTable
 from sirenppl.likelihoods.layers import Layer, layers_of
 from sirenppl.likelihoods.localised import LocalisedSiren
@@ -58,6 +58,7 @@ class DarkSiren(LocalisedSiren):
 
     _hosts: Hosts | None = None
 
+    @checked_call
     def __init__(
         self,
         name: str,

@@ -33,7 +33,6 @@ _SMALLEST_BANDWIDTH = 0.004
 # Tables reach down to the redshift of the nearest sample at this H0, and are level below.
 _LOWEST_H0 = 2.0
 _MARGIN = 0.6
-_CELLS_AT_ONCE = 1_000_000
 
 
 class Blur:
@@ -158,13 +157,8 @@ class CatalogueTable(HostTable):
         probabilities = np.zeros(len(members))
         for k, weighting in enumerate(hosts.weightings):
             by_edge = response[k].reshape(-1, len(blur.nodes)) @ self._onto_nodes(blur, edges, k).T
-            parts = len(members) * len(edges) // _CELLS_AT_ONCE + 1
-            for chunk in np.array_split(np.arange(len(members)), parts):
-                moments = weighting.moments(
-                    members[chunk], edges, np.arange(len(chunk)), len(chunk)
-                )
-                taken = kernel.density[tile[chunk]] @ by_edge
-                probabilities[chunk] += np.sum(masses_at_edges(moments) * taken, axis=1)
+            for chunk, weights in weighting.each_alone(members, edges):
+                probabilities[chunk] += np.sum(weights * (kernel.density[tile[chunk]] @ by_edge), 1)
         return hosts.sample.rows[members], probabilities
 
     def _kernels(self, samples: Columns) -> tuple[smoothing.SkyKernel, Blur]:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from sirenppl.cosmology import Cosmology
+from sirenppl.data.calls import list_names
 from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone, SkyMap
 from sirenppl.data.volumes import ErrorVolume, HostList
-from sirenppl.likelihoods.blame import list_names
 from sirenppl.likelihoods.core import Siren
 from sirenppl.likelihoods.sampled import wall_foot
 from sirenppl.likelihoods.sightlines.recovered import Recovered

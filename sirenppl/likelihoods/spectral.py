@@ -1,9 +1,10 @@
 """Redshifts from features of the mass distribution."""
 
 from sirenppl.cosmology import Cosmology
+from sirenppl.data.calls import checked_call, require_type
 from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
-from sirenppl.likelihoods.core import Siren, require_type
+from sirenppl.likelihoods.core import Siren
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.population import Population
 
@@ -23,6 +24,7 @@ class SpectralSiren(Siren):
         The events. Samples outside the masses that the injections reach do not count.
     """
 
+    @checked_call
     def __init__(
         self,
         name: str,

@@ -14,6 +14,7 @@ from sirenppl.numerics.parameters import (
     Parameter,
     Tensor,
     fixed_value,
+    own_formula,
     parameter,
     tensor,
 )
@@ -109,6 +110,8 @@ class Custom(MassModel):
         m_max: Parameter,
         delta_m: Parameter = 0.0,
     ) -> None:
+        density = own_formula(density, "mass.Custom's density")
+
         def shape(log_m: Tensor, width: Tensor | None) -> Tensor:
             return density(pt.exp(log_m)) * pt.exp(log_m)
 

@@ -6,19 +6,23 @@ from typing import Any, Self
 import numpy as np
 import pytensor.tensor as pt
 
+from sirenppl.data.calls import check_call
+
 
 class Declared:
     """Its printed form shows the arguments, with variables by name."""
 
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         component = super().__new__(cls)
-        component._arguments = args, kwargs
+        if args or kwargs:  # A copy is made without any.
+            check_call(cls.__init__, cls.__name__, (component, *args), kwargs)
+        component.arguments = args, kwargs
         return component
 
     def __repr__(self) -> str:
-        args, kwargs = self._arguments
+        args, kwargs = self.arguments
         shown = [*map(brief, args), *(f"{name}={brief(value)}" for name, value in kwargs.items())]
         return f"{type(self).__name__}({', '.join(shown)})"
 

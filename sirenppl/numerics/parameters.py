@@ -27,7 +27,10 @@ def tensor(value: Any, name: str, unit: str | None = None) -> Tensor:
     try:
         return pt.constant(np.asarray(value, dtype=float))
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be a number or a tensor, got {value!r}.") from error
+        raise TypeError(
+            f"{name} must be a number or a tensor, got {value!r}. For a prior, give a variable "
+            f"such as pm.Uniform({name!r}, low, high)."
+        ) from error
 
 
 def parameter(
@@ -49,6 +52,23 @@ def parameter(
         if not within[0] <= number <= within[1]:
             raise ValueError(f"{name} must be between {within[0]} and {within[1]}, got {value}.")
     return result
+
+
+def own_formula(function: Callable[[Tensor], Any], what: str) -> Callable[[Tensor], Tensor]:
+    """A user's function of a tensor, with an error that explains a failure."""
+    if not callable(function):
+        raise TypeError(f"{what} must be a function, got {function!r}.")
+
+    def formula(x: Tensor) -> Tensor:
+        try:
+            return pt.as_tensor(function(x))
+        except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
+            raise TypeError(
+                f"{what} is given a tensor, and failed: {error}\nNumPy, SciPy, `math` and `if` do "
+                "not work on tensors. Use pm.math.exp, pm.math.where, pm.logp and the like."
+            ) from error
+
+    return formula
 
 
 def data(values: Any, name: str) -> Tensor:

@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from sirenppl.data import sky
+from sirenppl.data.calls import list_names
 from sirenppl.data.columns import Array
 from sirenppl.data.localisations import Cone, SkyMap
 from sirenppl.data.volumes import ErrorVolume
 from sirenppl.inference.derived import curve, stored
-from sirenppl.likelihoods.blame import list_names
 from sirenppl.likelihoods.smoothing import sky_kernel
 from sirenppl.plot.style import BLUE, GREY, ORANGE, Axes, axes, band, legend
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array
 from sirenppl.data.volumes import HostList
 from sirenppl.readers.files import PathLike, blamed_on
@@ -17,6 +18,7 @@ _HOST_DISTANCE, _HOST_Z, _HOST_WEIGHT = 0, 2, 4
 _ROUNDING = 2e-3
 
 
+@checked_call
 def read_emris(folder: PathLike) -> dict[str, HostList]:
     """Read the event folders, those with EVENT in their names, that `folder` holds or is.
 

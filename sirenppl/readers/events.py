@@ -9,6 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import BINARY_UNITS, Columns, binary_columns, require
 from sirenppl.data.events import Events, Source
 from sirenppl.data.priors import DistancePrior, PriorChoice, prior_density
@@ -29,6 +30,7 @@ type Label = str | Sequence[str] | None
 type Found = tuple[str, Columns, Source]
 
 
+@checked_call
 def read_events(
     paths: PathLike | Iterable[PathLike],
     label: Label | Mapping[str, Label] = None,

@@ -13,6 +13,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import track
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import MAX_ROWS, Array, Columns, number
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.readers import glade, plain
@@ -25,6 +26,7 @@ _NO_VALUE = ("", "null", "nan", "na", "n/a", "none", "--")
 _STANDARD = ("ra", "dec", "z", "sigma_z")
 
 
+@checked_call
 def read_galaxies(
     path: PathLike,
     columns: Mapping[str, str] | None = None,

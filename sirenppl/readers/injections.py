@@ -9,6 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns, number
 from sirenppl.data.injections import Injections
 from sirenppl.data.priors import distance_and_slope
@@ -38,6 +39,7 @@ _STAR_MASS, _STAR_SPIN, _LIGHTEST_HOLE = 2.5, 0.4, 2.0
 _COSMOLOGY_TOLERANCE = 0.02
 
 
+@checked_call
 def read_injections(
     path: PathLike, far: float | None = None, snr: float | None = None, *, max_spin: float = 0.99
 ) -> Injections:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 
+from sirenppl.data.calls import require_type
 from sirenppl.data.events import Events, Source
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.injections import Injections
@@ -18,6 +19,7 @@ YEAR_S = 31_557_600
 
 def write_events(events: Events, path: PathLike) -> None:
     """Write an HDF5 file that `read_events` reads back unchanged."""
+    require_type("events", events, Events)
     if unfit := [name for name in events if "/" in name or name in ("", ".")]:
         raise ValueError(f"The event names {unfit} cannot be HDF5 group names; rename them.")
     with replacing(path) as scratch, h5py.File(scratch, "w", track_order=True) as file:
@@ -30,6 +32,7 @@ def write_events(events: Events, path: PathLike) -> None:
 
 def write_injections(injections: Injections, path: PathLike) -> None:
     """Write an HDF5 file that `read_injections` reads back unchanged."""
+    require_type("injections", injections, Injections)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs[_VERSION_KEY] = FORMAT_VERSION
         file.attrs["total_generated"] = injections.total
@@ -40,6 +43,7 @@ def write_injections(injections: Injections, path: PathLike) -> None:
 
 def write_galaxies(galaxies: Galaxies, path: PathLike) -> None:
     """Write an HDF5 file that `read_galaxies` reads back unchanged, and far sooner than text."""
+    require_type("galaxies", galaxies, Galaxies)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs[_VERSION_KEY], file.attrs["left_out"] = (
             FORMAT_VERSION,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import in_unit
 from sirenppl.data.localisations import SkyMap
 from sirenppl.data.priors import PriorChoice
@@ -18,6 +19,7 @@ _START_OF_O4 = "2023-05"
 _MOST_BYTES = 40 * 12 * 4**MAX_FLAT_ORDER
 
 
+@checked_call
 def read_skymaps(
     paths: PathLike | Iterable[PathLike], prior: PriorChoice | None = None
 ) -> dict[str, SkyMap]:

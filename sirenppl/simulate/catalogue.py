@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sirenppl.cosmology import Cosmology
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Columns
 from sirenppl.data.events import Events
 from sirenppl.data.galaxies import Galaxies
@@ -25,6 +26,7 @@ class Catalogue(NamedTuple):
     and with hosts, its `host` row, `ra` and `dec`."""
 
 
+@checked_call
 def catalogue(
     cosmology: Cosmology,
     population: Population,

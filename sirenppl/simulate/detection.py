@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sirenppl.data.calls import checked_call
 from sirenppl.population import Population
 from sirenppl.selection import Tabulated
 from sirenppl.simulate.detector import NOISE_REACH, Detector
@@ -11,6 +12,7 @@ from sirenppl.simulate.universe import Seed
 _REDSHIFTS, _DISTANCES, _DECADES = 24, 120, 3
 
 
+@checked_call
 def detection_probability(
     population: Population,
     detector: Detector | None = None,

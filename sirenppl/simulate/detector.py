@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns
 from sirenppl.readers.files import PathLike
 from sirenppl.simulate import directions
@@ -51,6 +52,7 @@ class Detector:
         Further cuts: on that area, and on the distance in Mpc that the measured values imply.
     """
 
+    @checked_call
     def __init__(
         self,
         noise: PathLike = "O5",

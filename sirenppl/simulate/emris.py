@@ -9,6 +9,7 @@ import numpy as np
 from sirenppl import rate
 from sirenppl.completeness import Complete
 from sirenppl.cosmology import Cosmology, Fiducial
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns, number
 from sirenppl.data.galaxies import SPEED_OF_LIGHT, Galaxies
 from sirenppl.data.sky import (
@@ -59,6 +60,7 @@ class Emris(NamedTuple):
     """Each event's `z`, `luminosity_distance`, `ra`, `dec`, `snr`, and `host` row or -1."""
 
 
+@checked_call
 def emris(
     cosmology: Cosmology,
     population: str = "fiducial",

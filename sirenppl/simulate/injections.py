@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 
 from sirenppl.cosmology import Cosmology
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns
 from sirenppl.data.injections import Injections
 from sirenppl.population import Population
@@ -20,6 +21,7 @@ _MARGIN = 4.0
 _LOWEST_RATIO = 0.01
 
 
+@checked_call
 def injections(
     cosmology: Cosmology,
     population: Population,

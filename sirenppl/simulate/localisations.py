@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
 from sirenppl.cosmology import Cosmology
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.localisations import Cone, Counterpart, SkyMap
@@ -39,6 +40,7 @@ class Localisations(NamedTuple):
         return {name: Counterpart(z, sigma_z, ra, dec) for name, z, ra, dec in hosts}
 
 
+@checked_call
 def localisations(
     cosmology: Cosmology,
     hosts: Galaxies,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sirenppl.completeness import MagnitudeLimit
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array
 from sirenppl.data.galaxies import SPEED_OF_LIGHT, Galaxies
 from sirenppl.data.sky import pixel_of
@@ -14,6 +15,7 @@ from sirenppl.simulate.universe import Seed
 MAX_RELATIVE_ERROR = 0.2
 
 
+@checked_call
 def survey(
     universe: Galaxies,
     *,

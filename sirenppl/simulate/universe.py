@@ -10,6 +10,7 @@ from scipy import fft
 from scipy.interpolate import CubicSpline
 
 from sirenppl.cosmology import Cosmology, Fiducial
+from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.sky import (
@@ -42,6 +43,7 @@ class DensityField:
     It has `cells` cubed cells of `cell` Mpc/h, and repeats beyond them.
     """
 
+    @checked_call
     def __init__(
         self,
         Om0: float = 0.3065,
@@ -70,6 +72,7 @@ class DensityField:
         return self.density[*(np.floor(positions.T / self.cell).astype(int) % len(self.density))]
 
 
+@checked_call
 def universe(
     cosmology: Cosmology,
     z_range: tuple[float, float],

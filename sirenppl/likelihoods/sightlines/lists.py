@@ -12,10 +12,10 @@ import pytensor
 import pytensor.tensor as pt
 
 from sirenppl.cosmology import DistanceLadder, Fiducial
+from sirenppl.data.calls import list_names
 from sirenppl.data.volumes import HostList
 from sirenppl.hosts.cells import cell_edges, even_rule, redshifts_at, spread_onto, two_point_rule
 from sirenppl.hosts.weighting import gaussian_moments
-from sirenppl.likelihoods.blame import list_names
 from sirenppl.likelihoods.sightlines.lensed import LensedGaussians, LogGain
 from sirenppl.likelihoods.sightlines.lines import Line
 from sirenppl.likelihoods.sightlines.sums import prior_distances

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from sirenppl.data.columns import Array
-from sirenppl.hosts.cells import masses_at_edges
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
 from sirenppl.likelihoods.sightlines.patches import ConePatch, Patch
 from sirenppl.likelihoods.sightlines.reduction import Reduction
 
 _FINER = 4
-_CELLS_AT_ONCE = 1_000_000
 
 
 def host_probabilities(
@@ -52,15 +50,10 @@ def host_probabilities(
     response /= totals[:, None, None] * len(log_distances)
 
     probabilities = np.zeros(len(members))
-    parts = len(members) * max(len(edges), len(nodes)) // _CELLS_AT_ONCE + 1
-    for chunk in np.array_split(np.arange(len(members)), parts):
-        tiles, own_tile = np.unique(tile[chunk], return_inverse=True)
-        profiles = profiles_of(tiles)
-        for weighting, taken in zip(hosts.weightings, response, strict=True):
-            moments = weighting.moments(members[chunk], edges, np.arange(len(chunk)), len(chunk))
-            probabilities[chunk] += np.sum(
-                masses_at_edges(moments) * (profiles @ taken)[own_tile], 1
-            )
+    for weighting, taken in zip(hosts.weightings, response, strict=True):
+        for chunk, weights in weighting.each_alone(members, edges, len(nodes)):
+            tiles, own_tile = np.unique(tile[chunk], return_inverse=True)
+            probabilities[chunk] += np.sum(weights * (profiles_of(tiles) @ taken)[own_tile], 1)
     return hosts.sample.rows[members], probabilities * heights
 
 
