@@ -4,21 +4,21 @@ PYTHON ?= $(firstword $(shell for p in python3.12 python3.13 python3 python3.14;
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-long bench lint
+.PHONY: demo test test-long bench lint docs
 
 demo: .venv/has-package
 	$(BIN)/python models/spectral_gp.py data/events.h5 data/injections.h5 results
 
-test: lint
+test: lint docs
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 test-long: .venv/has-tools
 	$(BIN)/pytest -m long
 
 bench: .venv/has-tools .peers/gwpopulation/ready .peers/chimera/ready
-	$(BIN)/python -m benchmarks.peers --peers .peers
+	$(BIN)/python -m benchmarks.peers --peers .peers --write
 
-.peers/gwpopulation/ready: PEER = gwpopulation==1.4.0 jax
+.peers/gwpopulation/ready: PEER = gwpopulation==1.4.0 jax numpyro
 .peers/chimera/ready: PEER = chimera-gw==2.0.0
 .peers/%/ready: | $(BIN)/python
 	$(BIN)/python -m venv $(@D)
@@ -30,6 +30,9 @@ lint: .venv/has-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/has-tools
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 $(BIN)/python:
 	@$(or $(PYTHON),false) -c 'import sys; sys.exit(sys.version_info < (3, 12))' || { \
@@ -43,5 +46,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/has-tools: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[jax,dev]'
+	$(INSTALL) '.[jax,docs,dev]'
 	touch $@ .venv/has-package

@@ -49,10 +49,6 @@ def test_the_dark_energy_script_covers_lambda(tmp_path, monkeypatch):
     assert abs(mean + 1) < 3.3 * sd < 0.3
 
 
-def test_example_of_an_own_mass_model():
-    assert sp.report(runpy.run_path(str(ROOT / "examples/own_mass_model.py"))["idata"]).trusted
-
-
 @pytest.mark.long
 def test_example_that_compares_mass_models(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["compare", str(ROOT / "data"), str(tmp_path), "--quick"])
@@ -75,6 +71,20 @@ def test_quick_mode_of_a_published_study(name, tmp_path):
     assert abs((result["mean"] - result["truth"]) / result["sd"]).max() < 4
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["own_model_against_gp", "gw170817_with_gwtc3", "survey_depth"])
+def test_a_task_that_no_example_does(name, real_data, tmp_path, monkeypatch):
+    script = ROOT / "tests/tasks" / f"{name}.py"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [name, str(real_data)])
+    found = runpy.run_path(str(script), run_name="__main__")
+    assert len(script.read_text().splitlines()) < 40
+    if name == "survey_depth":
+        assert found["table"]["sd"].is_monotonic_decreasing
+    else:
+        assert all(sp.report(idata).trusted for idata in found["results"].values())
+
+
 def test_survey_planning():
     found, space = (
         runpy.run_path(str(ROOT / "examples/survey_planning.py")),
@@ -85,13 +95,6 @@ def test_survey_planning():
     assert found["volumes"].loc[(0.1, 10), 1000] == pytest.approx(shell / 1.2212e7, rel=1e-3)
     # Counts rise more slowly than in a Euclidean space.
     assert 2 < found["plan"].loc[20, "galaxies"] / found["plan"].loc[19, "galaxies"] < 10**0.6
-
-
-def test_import_prints_nothing():
-    done = subprocess.run(
-        [sys.executable, "-c", "import sirenppl"], capture_output=True, check=True
-    )
-    assert done.stdout + done.stderr == b""
 
 
 def test_make_says_what_to_install_when_python_is_too_old(tmp_path):

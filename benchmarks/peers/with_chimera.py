@@ -1,4 +1,4 @@
-"""CHIMERA's preparation and value, with a catalogue and masses. Usage: ... DATA.npz"""
+"""CHIMERA's preparation and value, with a catalogue and masses. Usage: ... value DATA.npz"""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ import h5py
 import jax
 import jax.numpy as jnp
 import numpy as np
-from CHIMERA.catalog.catalog import pixelated_catalog
+from CHIMERA.catalog import catalog
 
 from benchmarks.peers import common
 
@@ -18,6 +18,8 @@ NAMES |= {"peak_mean": "mu_g", "peak_width": "sigma_g"}
 
 
 def main(path):
+    # As shipped, JAX compiles this again for each pixel's number of galaxies, which takes minutes.
+    catalog.trapz = np.trapezoid
     data, catalogue = np.load(path), Path(path).with_suffix(".h5")
     with h5py.File(catalogue, "w") as file:
         file.update(zip(("ra_gal", "dec_gal", "z_cgal"), data["galaxies"], strict=True))
@@ -29,7 +31,7 @@ def main(path):
     began, cosmology = perf_counter(), CHIMERA.cosmo.flrw(H0=67.9, Om0=0.3065)
     events = CHIMERA.data.pixelize_gw_catalog(events, [8, 16, 32, 64, 128, 256, 512], 15, 0.9)
     grids = CHIMERA.compute_z_grids(cosmology, events, {"H0": list(common.PRIORS["H0"])})
-    hosts = pixelated_catalog(
+    hosts = catalog.pixelated_catalog(
         CHIMERA.completeness.dVdz_completeness([0.0, common.CATALOGUE_Z_MAX]),
         cosmo=cosmology,
         z_grids=grids,
@@ -56,4 +58,4 @@ def main(path):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[2])

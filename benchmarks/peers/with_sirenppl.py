@@ -1,8 +1,9 @@
-"""Our side: a value and gradient, or with galaxies a value. Usage: ... DATA.npz [NUMBA|JAX]"""
+"""Our side. Usage: ... gradient|value|posterior DATA.npz [NUMBA|JAX]"""
 
 import sys
 from time import perf_counter
 
+import arviz as az
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -22,9 +23,7 @@ def build(data):
     found = sp.Injections(dict(zip(COLUMNS, data["injections"], strict=False)), data["total"])
     observed = {"selection": found, "observed": sp.Events(tables)}
     with pm.Model() as model:
-        free = {
-            k: pm.Uniform(k, *ends, initval=common.TRUTH[k]) for k, ends in common.PRIORS.items()
-        }
+        free = {name: pm.Uniform(name, *ends) for name, ends in common.PRIORS.items()}
         cosmology = sp.FlatLambdaCDM(free.pop("H0"), free.pop("Om0"))
         rate = sp.rate.MadauDickinson(*map(free.pop, ("gamma", "kappa", "z_peak")))
         pairing = sp.pairing.PowerLaw(free.pop("beta"))
@@ -39,14 +38,20 @@ def build(data):
     return model
 
 
-def main(path, mode="NUMBA"):
-    data, began = np.load(path), perf_counter()
+def posterior(data):
+    idata = sp.sample(model=build(data), random_seed=1, quiet=True)
+    ess, failures = az.ess(idata.posterior["H0"]).item(), sp.report(idata).failures
+    common.finish(("nutpie",), ess=ess, failures=failures, sampling=idata.attrs["sample_seconds"])
+
+
+def likelihood(data, with_gradient, mode):
+    sp.SpectralSiren, sp.DarkSiren  # noqa: B018 (imports are not timed, on either side)
+    began = perf_counter()
     model = build(data)
     prepared = perf_counter() - began
-    model.rvs_to_initial_values = dict.fromkeys(model.rvs_to_initial_values)
     model = remove_value_transforms(model)
     value = model.logp([model["gw"]])
-    outputs = [value] if "galaxies" in data else [value, *pt.grad(value, model.value_vars)]
+    outputs = [value, *pt.grad(value, model.value_vars)] if with_gradient else [value]
     call = pm.compile(model.value_vars, outputs, mode=mode)
     if mode == "JAX":
         import jax
@@ -59,4 +64,5 @@ def main(path, mode="NUMBA"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    job, data, mode = sys.argv[1], np.load(sys.argv[2]), sys.argv[3]
+    posterior(data) if job == "posterior" else likelihood(data, job == "gradient", mode)

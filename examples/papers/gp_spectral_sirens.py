@@ -60,8 +60,9 @@ def realisation(rng, model):
         cosmology = sp.FlatLambdaCDM(pm.Uniform("H0", 30, 120), Om0)
         population = sp.Population(mass_model(model), rate=rate)
         sp.SpectralSiren("gw", cosmology, population, selection=injections, observed=events)
-        # Short chains give a mean and a width to a tenth of that width.
-        idata = sp.sample(300, chains=2, tune=100, thin=2 if model.startswith("GP") else 1)
+        # Short chains give a mean and a width to about a tenth of that width.
+        chains = {"thin": 2} if model.startswith("GP") else {"thin": 1, "target_accept": 0.7}
+        idata = sp.sample(300, chains=2, tune=100, **chains)
     H, best = (
         idata.curves["gw_expansion_rate"].sel(gw_cosmic_z=0.9, method="nearest"),
         sp.pivot_H(idata),
