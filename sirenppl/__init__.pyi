@@ -20,8 +20,9 @@ from .ensembles.store import read_ensemble
 from .ensembles.summaries import averaged_posterior, summarise
 from .hosts.hosts import Hosts
 from .inference.comparison import compare, loo, waic
-from .inference.derived import join_terms, pivot_H, pivot_w
 from .inference.events import event_summary, influence, predictive_check
+from .inference.groups import join_terms
+from .inference.pivots import pivot_H, pivot_w
 from .inference.references import references
 from .inference.report import report
 from .inference.sample import sample

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.sky import FINEST_ORDER
 from sirenppl.data.sky_values import SkyValues, fullest_order
+from sirenppl.fiducial import Fiducial
 from sirenppl.luminosity import Schechter, schechter
 from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, parameter

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array
+from sirenppl.fiducial import Fiducial
 
 _NODES = 4096
 

@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from sirenppl.ensembles.store import LEVELS, RESERVED
-from sirenppl.inference.derived import scalars_of
+from sirenppl.inference.groups import scalars_of
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import ensemble_rng
 from sirenppl.numerics.threads import using_cores

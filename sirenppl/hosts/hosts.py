@@ -8,13 +8,14 @@ import numpy as np
 import pytensor.tensor as pt
 
 from sirenppl.completeness import Complete, Completeness, Constant
-from sirenppl.cosmology import Cosmology, Fiducial
+from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
 from sirenppl.data.digests import digest
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.localisations import Cone
 from sirenppl.data.sky import Tiles, cap_radius, order_for, pixels_near, unit_vectors
 from sirenppl.data.sky_values import SkyValues
+from sirenppl.fiducial import Fiducial
 from sirenppl.hosts import extent
 from sirenppl.hosts.cells import NEAREST, cell_edges
 from sirenppl.hosts.kernels import Redshifts

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from sirenppl.completeness import Completeness
-from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array, require
 from sirenppl.data.galaxies import Galaxies
+from sirenppl.fiducial import Fiducial
 from sirenppl.hosts.cells import NEAREST, masses_at_edges, tabulated_moments
 from sirenppl.hosts.kernels import MOMENTS, Prior, Redshifts, add_moments
 from sirenppl.luminosity import Schechter

@@ -16,7 +16,8 @@ from scipy.linalg import eigh
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.posterior import Posterior
-from sirenppl.numerics.parameters import Interpreted, Tensor, interpret
+from sirenppl.numerics.evaluation import Interpreted, interpret
+from sirenppl.numerics.parameters import Tensor
 
 _LARGEST_LOG_CHANGE = 8.0
 

@@ -12,7 +12,7 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from sirenppl.data.calls import list_names, warn
-from sirenppl.inference.derived import by_term, join_terms
+from sirenppl.inference.groups import by_term, join_terms
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import sample
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.comparison import pointwise_loo
-from sirenppl.inference.derived import join_terms, scalar, stored
+from sirenppl.inference.groups import join_terms, scalar, stored
 
 _QUANTITIES = ("z", "distance", "mass_1", "mass_2")
 

@@ -22,7 +22,8 @@ from sirenppl.inference.backends.program import Program
 from sirenppl.likelihoods.core import Siren, sirens_in
 from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.likelihoods.points import PointSet
-from sirenppl.numerics.parameters import Interpreted, Tensor, data
+from sirenppl.numerics.evaluation import Interpreted
+from sirenppl.numerics.parameters import Tensor, data
 
 type Subsets = Mapping[PointSet, Array]
 

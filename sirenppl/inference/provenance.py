@@ -9,7 +9,7 @@ import xarray as xr
 from sirenppl.data.digests import digest
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.references import methods_of
-from sirenppl.numerics.parameters import evaluate_fixed
+from sirenppl.numerics.evaluation import evaluate_fixed
 
 _PACKAGES = {"numba": ("numba", "nutpie"), "jax": ("numba", "jax", "numpyro")}
 

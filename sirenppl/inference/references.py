@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 import xarray as xr
 
-from sirenppl.inference.derived import stored
+from sirenppl.inference.groups import stored
 from sirenppl.inference.posterior import Posterior
 
 _MASS_MODELS = "Abbott et al. 2021", "2010.14533"

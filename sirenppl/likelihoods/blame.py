@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from sirenppl.cosmology import Fiducial
+from sirenppl.fiducial import Fiducial
 from sirenppl.numerics.threads import in_threads, using_cores
 
 

@@ -15,7 +15,8 @@ from sirenppl.data.digests import digest
 from sirenppl.data.injections import Injections
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
-from sirenppl.numerics.parameters import Tensor, active_model, interpret
+from sirenppl.numerics.evaluation import interpret
+from sirenppl.numerics.parameters import Tensor, active_model
 from sirenppl.population import Population
 from sirenppl.selection import Ignored, Selection
 

@@ -6,8 +6,8 @@ there for free. Samples outside it therefore do not count.
 
 import numpy as np
 
-from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array, Columns
+from sirenppl.fiducial import Fiducial
 
 
 class Coverage:

@@ -28,7 +28,8 @@ from sirenppl.likelihoods.sightlines.patches import patch_of, statistic_gain
 from sirenppl.likelihoods.sightlines.ranking import host_probabilities
 from sirenppl.likelihoods.sightlines.reduction import Reduction
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
-from sirenppl.numerics.parameters import Tensor, fixed_value, interpret
+from sirenppl.numerics.evaluation import interpret
+from sirenppl.numerics.parameters import Tensor, fixed_value
 from sirenppl.population import Population
 from sirenppl.selection import Ignored, Selection
 

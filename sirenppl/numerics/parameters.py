@@ -7,14 +7,10 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile.mode import FAST_COMPILE, Mode
-from pytensor.graph.rewriting.db import RewriteDatabaseQuery
-from pytensor.graph.traversal import explicit_graph_inputs
 
-from sirenppl.data.columns import Array, in_unit
+from sirenppl.data.columns import in_unit
 
 type Tensor = pt.TensorVariable
-type Interpreted = Callable[..., list[Array]]
 type Parameter = Any
 """A number, an astropy quantity or any scalar PyTensor expression."""
 
@@ -96,24 +92,3 @@ def active_model(component: str) -> pm.Model:
             f"{component} adds variables to a model, so declare it inside `with pm.Model():`."
         )
     return model
-
-
-def interpret(inputs: list[Tensor], outputs: list[Tensor]) -> Interpreted:
-    """A function that runs a graph on NumPy, for graphs too seldom used to repay compiling."""
-    function = pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
-
-    def run(*values: Any) -> Any:
-        with np.errstate(all="ignore"):
-            return function(*values)
-
-    return run
-
-
-def evaluate_fixed(outputs: list[Tensor], what: str) -> list[Array]:
-    """The values of tensors that must not depend on a random variable."""
-    if pm.pytensorf.rvs_in_graph(outputs) or list(explicit_graph_inputs(outputs)):
-        raise ValueError(f"{what} needs numbers for all parameters, not random variables.")
-    # Rewriting would take longer than the one evaluation.
-    mode = Mode(FAST_COMPILE.linker, RewriteDatabaseQuery(include=["minimum_compile", "merge"]))
-    with np.errstate(all="ignore"):
-        return pytensor.function([], outputs, mode=mode)()

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from sirenppl.inference.derived import curve, scalar
+from sirenppl.inference.groups import curve, scalar
 from sirenppl.plot.style import BLUE, GREEN, GREY, H0_LABEL, ORANGE, Axes, axes, band, legend
 
 # Planck 2018 (arXiv:1807.06209) and SH0ES (arXiv:2112.04510), with one standard deviation.

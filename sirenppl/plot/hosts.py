@@ -13,7 +13,7 @@ from sirenppl.data.calls import list_names
 from sirenppl.data.columns import Array
 from sirenppl.data.localisations import Cone, SkyMap
 from sirenppl.data.volumes import ErrorVolume
-from sirenppl.inference.derived import curve, stored
+from sirenppl.inference.groups import curve, stored
 from sirenppl.likelihoods.smoothing import sky_kernel
 from sirenppl.plot.style import BLUE, GREY, ORANGE, Axes, axes, band, legend
 

@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from sirenppl.inference.derived import curve
 from sirenppl.inference.events import observed_and_predicted
+from sirenppl.inference.groups import curve
 from sirenppl.plot.style import ORANGE, Axes, axes, band, legend, prior_band
 
 _DECADES = 5

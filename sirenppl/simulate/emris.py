@@ -8,7 +8,7 @@ import numpy as np
 
 from sirenppl import rate
 from sirenppl.completeness import Complete
-from sirenppl.cosmology import Cosmology, Fiducial
+from sirenppl.cosmology import Cosmology
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns, number
 from sirenppl.data.galaxies import SPEED_OF_LIGHT, Galaxies
@@ -21,6 +21,7 @@ from sirenppl.data.sky import (
     unit_vectors,
 )
 from sirenppl.data.volumes import ErrorVolume, HostList, lensing_scatter
+from sirenppl.fiducial import Fiducial
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
 from sirenppl.population import Population

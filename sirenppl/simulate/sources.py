@@ -11,7 +11,8 @@ from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array, Columns
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.hosts.weighting import checked_weights
-from sirenppl.numerics.parameters import Tensor, evaluate_fixed
+from sirenppl.numerics.evaluation import evaluate_fixed
+from sirenppl.numerics.parameters import Tensor
 from sirenppl.population import Population
 from sirenppl.selection import SnrCut
 from sirenppl.simulate.detector import draw_from

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 from scipy.interpolate import CubicSpline
 
-from sirenppl.cosmology import Cosmology, Fiducial
+from sirenppl.cosmology import Cosmology
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array
 from sirenppl.data.galaxies import Galaxies
@@ -23,6 +23,7 @@ from sirenppl.data.sky import (
     pixels_near,
     unit_vectors,
 )
+from sirenppl.fiducial import Fiducial
 from sirenppl.luminosity import Schechter, schechter
 
 MAX_GALAXIES = 100_000_000

@@ -13,7 +13,8 @@ from numpyro.infer import hmc_util
 from sirenppl.data.columns import Array
 from sirenppl.inference.backends.choice import STATS, STEP_JITTER, Interrupted, Settings
 from sirenppl.inference.backends.program import Program
-from sirenppl.numerics.parameters import Interpreted, Tensor
+from sirenppl.numerics.evaluation import Interpreted
+from sirenppl.numerics.parameters import Tensor
 
 _MOST_ROWS, _ROWS_TIMES_POINTS = 128, 2**24
 # One compilation then serves the search, the pilots and the default four chains.

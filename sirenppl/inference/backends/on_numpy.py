@@ -6,7 +6,8 @@ from pytensor.graph import vectorize_graph
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.backends.program import Program
-from sirenppl.numerics.parameters import Interpreted, Tensor, interpret
+from sirenppl.numerics.evaluation import Interpreted, interpret
+from sirenppl.numerics.parameters import Tensor
 
 _BATCH = 128
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from numba import njit
 
-from sirenppl.cosmology import Fiducial
 from sirenppl.data.columns import Array
 from sirenppl.data.volumes import lensing_scatter
+from sirenppl.fiducial import Fiducial
 from sirenppl.likelihoods.ops.loops import OPTIONS
 from sirenppl.likelihoods.sightlines.lines import WIDEST_CELL, Line
 

@@ -11,9 +11,10 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 
-from sirenppl.cosmology import DistanceLadder, Fiducial
+from sirenppl.cosmology import DistanceLadder
 from sirenppl.data.calls import list_names
 from sirenppl.data.volumes import HostList
+from sirenppl.fiducial import Fiducial
 from sirenppl.hosts.cells import cell_edges, even_rule, redshifts_at, spread_onto, two_point_rule
 from sirenppl.hosts.weighting import gaussian_moments
 from sirenppl.likelihoods.sightlines.lensed import LensedGaussians, LogGain

@@ -10,8 +10,9 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from sirenppl.cosmology import DistanceLadder, Fiducial
+from sirenppl.cosmology import DistanceLadder
 from sirenppl.data.columns import Array
+from sirenppl.fiducial import Fiducial
 from sirenppl.hosts.cells import NEAREST, spread_onto
 from sirenppl.likelihoods.layers import Layer, layers_of
 from sirenppl.likelihoods.sightlines.lines import Line, Lines

@@ -1,20 +1,8 @@
-"""What follows from a result: the best-measured expansion, and the terms of a joint model."""
-
-from typing import NamedTuple
+"""Finding draws, curves and pointwise terms in the groups of a result."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-
-from sirenppl.data.columns import Array
-
-
-class Pivot(NamedTuple):
-    """The redshift at which a quantity is best measured, and its mean and error there."""
-
-    z: float
-    mean: float
-    sd: float
 
 
 def curve(
@@ -52,28 +40,6 @@ def scalar(idata: xr.DataTree, var_name: str) -> xr.DataArray:
     if var_name not in scalars:
         raise ValueError(f"var_name must be one of {list(scalars)}, got {var_name!r}.")
     return scalars[var_name]
-
-
-def pivot_H(idata: xr.DataTree, name: str | None = None) -> Pivot:
-    """Where H(z), in km/s/Mpc, has the smallest fractional error. With H0 alone free, at z = 0."""
-    z, draws = _draws(curve(idata, "expansion_rate", name))
-    errors = draws.std(axis=0) / draws.mean(axis=0)
-    node = np.flatnonzero(errors <= np.nanmin(errors) * (1 + 1e-9) + 1e-12)[0]
-    return Pivot(float(z[node]), float(draws[:, node].mean()), float(draws[:, node].std()))
-
-
-def pivot_w(idata: xr.DataTree, name: str | None = None) -> Pivot:
-    """Where dark energy's w(z) has the smallest error, and is uncorrelated with `wa`.
-
-    With `wa` fixed, at z = 0. The pivot is not limited to the past: z may be negative.
-    """
-    z, draws = _draws(curve(idata, "equation_of_state", name))
-    w0, wa = draws[:, 0], (draws[:, -1] - draws[:, 0]) * (1 + z[-1]) / z[-1]
-    lever = -np.cov(w0, wa, ddof=0)[0, 1] / wa.var() if wa.std() > 1e-9 else 0.0
-    w = w0 + lever * wa
-    return Pivot(
-        float(lever / (1 - lever)) if lever < 1 else np.inf, float(w.mean()), float(w.std())
-    )
 
 
 def join_terms(idata: xr.DataTree) -> xr.DataTree:
@@ -129,7 +95,3 @@ def _labels(terms: xr.DataArray) -> list[str]:
 
 def _numbered(name: str, count: int) -> list[str]:
     return [f"{name}[{k}]" for k in range(count)]
-
-
-def _draws(values: xr.DataArray) -> tuple[Array, Array]:
-    return values[values.dims[-1]].values, np.concatenate(values.values)
