@@ -1,4 +1,4 @@
-"""Numba against JAX, for each script in models/. Run `python -m benchmarks.backends`."""
+"""Numba against JAX, for the scripts in models/. Run `python -m benchmarks.backends [NAME ...]`."""
 
 import runpy
 import sys
@@ -33,7 +33,9 @@ def model_of(script):
 
 
 if __name__ == "__main__":
-    for script in sorted((ROOT / "models").glob("*.py")):
+    for script in sorted(ROOT.glob("models/*.py")):
+        if sys.argv[1:] and script.stem not in sys.argv:
+            continue
         posterior, position = Posterior(model_of(script), None, 0), pt.dvector()
         value = posterior.log_density(position, 1.0, 0.0)
         rows = posterior.start + np.random.default_rng(0).normal(0, 0.1, (3, len(posterior.start)))

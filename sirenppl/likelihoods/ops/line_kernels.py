@@ -13,7 +13,7 @@ RUNG, LOG_WEIGHT, PROFILE, LINE = range(4)
 FIRST, END, ORIGIN, SCALE, NODES, NEAR, FAR = range(7)
 EMPTY = -1e30
 """ln of the sum of no points. It is finite, so that gradients are."""
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-10
 _RESCALE, _FAR_TAIL = 200.0, -300.0
 
 
