@@ -1,6 +1,6 @@
 """Whole fits on JAX's device, beside Numba on the same machine. Run `python -m benchmarks.gpu -h`.
 
-For gradients beside gwpopulation: `python -m benchmarks.peers S L --mode JAX`.
+For gradients beside gwpopulation: `python -m benchmarks.peers S L --mode JAX --no-fits`.
 """
 
 from argparse import Namespace

@@ -13,6 +13,8 @@ import sirenppl as sp
 STUDIES = {
     "precision": (1, ["GP", "GP with Om0"]),
     "bias": (50, ["PowerLawPeak", "BrokenPowerLaw"]),
+    "untruncated": (50, ["BrokenPowerLaw, no end"]),
+    "sharp": (50, ["BrokenPowerLaw, no end, no taper"]),
 }
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("studies", nargs="*", default=list(STUDIES), help=", ".join(STUDIES))
@@ -28,6 +30,12 @@ EVENTS, INJECTIONS = (20, 4000) if options.quick else (1006, 100_000)
 def mass_model(name):
     if name.startswith("GP"):
         return sp.mass.HSGP("mass", 3, 200)
+    if "no end" in name:
+        slopes = pm.Uniform("alpha_1", -4, 12), pm.Uniform("alpha_2", -4, 12)
+        m_min, fraction = pm.Uniform("m_min", 4, 16), pm.Uniform("break_fraction", 0, 0.3)
+        return sp.mass.BrokenPowerLaw(
+            *slopes, m_min, 500, 0 if "no taper" in name else TAPER, fraction
+        )
     ends = {"m_min": pm.Uniform("m_min", 4, 16), "m_max": pm.Uniform("m_max", 50, 150)}
     if name == "BrokenPowerLaw":
         slopes = pm.Normal("alpha_1", 2, 3), pm.Normal("alpha_2", 2, 3)
