@@ -48,7 +48,7 @@ def fingerprint(function: Callable) -> str:
             used = [value.__globals__.get(name) for name in _names(value.__code__)]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             return parts((value.__code__, value.__defaults__, value.__kwdefaults__, used, cells))
-        if isinstance(value, Declared):
+        if isinstance(value, Declared) and type(value).__module__ != home:
             return type(value).__qualname__, parts(value.arguments)
         if isinstance(value, Variable):
             return parts((str(value.owner.op), value.owner.inputs) if value.owner else _leaf(value))
