@@ -215,7 +215,7 @@ def test_bad_combinations():
         sp.Population(sp.mass.HSGP("m", 3, 90, evolves_to=2), sp.pairing.Independent(1)).mass_pdf(
             10, 8
         )
-    with pytest.raises(ValueError, match="mass_scale is a function"):
+    with pytest.raises(TypeError, match="mass_scale must be a function"):
         sp.Population(sp.mass.PowerLaw(2, 5, 50), mass_scale=0.3)
 
 

@@ -57,8 +57,9 @@ def test_samples_beyond_the_injections_are_noted(mock):
 
 
 def test_divergences_fail():
+    """At a cliff no step is small enough, so the retries cannot mend it."""
     with pm.Model() as model:
-        pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 5)), shape=3)
+        pm.Potential("cliff", pm.math.where(pm.Normal("x", shape=4)[0] > 1, -1e4, 0.0))
     assert statuses(model).loc["divergences", "status"] == "FAILED"
 
 
