@@ -1,0 +1,23 @@
+"""Files of each released format still open whole. Never write these files again."""
+
+import pytest
+import xarray as xr
+
+import sirenppl as sp
+from tests.helpers import ROOT
+
+STORED = ROOT / "tests/stored"
+
+
+def test_a_result_of_format_1():
+    idata = xr.load_datatree(STORED / "result_1.nc")
+    assert idata.posterior["H0"].mean() == pytest.approx(49.232186)
+    assert sp.report(idata).failures == []
+    assert "DarkSiren" in set(sp.references(idata)["method"])
+    assert sp.join_terms(idata).log_likelihood.sizes["term"] == 3
+
+
+def test_a_prepared_catalogue_of_format_1():
+    galaxies = sp.read_galaxies(STORED / "galaxies_1.h5")
+    assert (len(galaxies), len(galaxies.table)) == (105, 8)
+    assert galaxies["z"].mean() == pytest.approx(0.066903507)
