@@ -36,6 +36,10 @@ class Completeness(Declared):
     band: Schechter | None = None
     power: float | None = None
     z_max = math.inf
+    _route = (
+        "Give your function of redshift to sp.completeness.Custom, or a map of limits and an "
+        "sp.Schechter to MagnitudeLimit."
+    )
 
     def limits(self, galaxies: Galaxies) -> SkyValues:
         """The faintest apparent magnitude that counts, over the sky; -inf where none does."""

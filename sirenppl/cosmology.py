@@ -13,7 +13,15 @@ from pytensor.gradient import disconnected_grad
 from sirenppl.data.calls import require_type
 from sirenppl.data.galaxies import SPEED_OF_LIGHT
 from sirenppl.numerics.declared import Declared
-from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value, parameter, tensor
+from sirenppl.numerics.overrides import derivative, is_overridden
+from sirenppl.numerics.parameters import (
+    Parameter,
+    Tensor,
+    fixed_value,
+    own_formula,
+    parameter,
+    tensor,
+)
 from sirenppl.numerics.tables import interpolate, locate
 from sirenppl.propagation import Xi
 
@@ -87,7 +95,25 @@ class DistanceLadder:
 
 
 class Cosmology(Declared):
-    """What the five models share. `Ode0=None` is flat space, and `w0=None` is Lambda."""
+    """What the five models share. `Ode0=None` is flat space, and `w0=None` is Lambda.
+
+    For another expansion history, override `efunc` in a subclass of any of them. Every distance
+    and volume, the likelihoods and the simulators then follow it.
+
+    Examples
+    --------
+    >>> class Coasting(FlatLambdaCDM):
+    ...     def efunc(self, z):
+    ...         return 1 + z
+    >>> round(float(Coasting(70, 0.3).comoving_distance(1.0).eval()), 1)
+    2968.6
+    """
+
+    _overridable = ("efunc",)
+    _route = (
+        "Override efunc(z) in a subclass, from which every distance and volume follows. For the "
+        "gravitational wave's distance alone, override ratio(z) of sp.propagation.Xi."
+    )
 
     def __init__(
         self,
@@ -115,20 +141,23 @@ class Cosmology(Declared):
     @property
     def parameters(self) -> list[Tensor]:
         """Everything that the wave's distance depends on."""
-        modified = [self.propagation.ratio(pt.ones(()))] if self.propagation else []
-        return [self.H0, self.Om0, self.Ode0, self.w0, self.wa, *modified]
+        z = pt.ones(1)
+        modified = [self.propagation._checked_ratio(z)] if self.propagation else []
+        return [self.H0, self.Om0, self.Ode0, self.w0, self.wa, self._efunc_squared(z), *modified]
 
     def efunc(self, z: Any) -> Tensor:
         """H(z) / H0."""
-        return pt.sqrt(self._efunc_squared(tensor(z, "z")))
+        return pt.sqrt(self._friedmann(tensor(z, "z")))
 
     def H(self, z: Any) -> Tensor:
         """The expansion rate."""
-        return self.H0 * self.efunc(z)
+        return self.H0 * self._efunc(z)
 
     def w(self, z: Any) -> Tensor:
-        """Dark energy's equation of state."""
+        """Dark energy's equation of state. With your own `efunc`, it is of all but matter."""
         z = tensor(z, "z")
+        if is_overridden(type(self), "efunc"):
+            return (1 + z) * derivative(self._dark_energy, z) / (3 * self._dark_energy(z)) - 1
         return self.w0 + self.wa * z / (1 + z)
 
     def comoving_distance(self, z: Any) -> Tensor:
@@ -146,7 +175,7 @@ class Cosmology(Declared):
     def differential_comoving_volume(self, z: Any) -> Tensor:
         """dVc / dz in Mpc^3 per steradian."""
         z = tensor(z, "z")
-        return self.hubble_distance**3 * self._transverse(self._chi(z)) ** 2 / self.efunc(z)
+        return self.hubble_distance**3 * self._transverse(self._chi(z)) ** 2 / self._efunc(z)
 
     def redshift(self, distance: Any) -> Tensor:
         """The inverse of `luminosity_distance` up to z = 10,000; NaN where there is none."""
@@ -160,7 +189,25 @@ class Cosmology(Declared):
         """The table through which likelihoods see this cosmology."""
         return DistanceLadder(self, z_max, self.propagation)
 
+    def _efunc(self, z: Any) -> Tensor:
+        """`efunc`, for which a user's override may assume a tensor, and may return a number."""
+        z = tensor(z, "z")
+        if not is_overridden(type(self), "efunc"):
+            return self.efunc(z)
+        return own_formula(self.efunc, f"{type(self).__name__}.efunc")(z) * pt.ones_like(z)
+
     def _efunc_squared(self, z: Any) -> Tensor:
+        """It is never NaN, and is not positive where the expansion rate is undefined."""
+        if not is_overridden(type(self), "efunc"):
+            return self._friedmann(z)
+        efunc = self._efunc(z)
+        return pt.where(efunc > 0, efunc**2, 0.0)
+
+    def _dark_energy(self, z: Tensor) -> Tensor:
+        """Its density, over today's critical density."""
+        return self._efunc_squared(z) - self.Om0 * (1 + z) ** 3 - self.Ok0 * (1 + z) ** 2
+
+    def _friedmann(self, z: Any) -> Tensor:
         dark_energy = self.Ode0
         if not self.is_lambda:
             exponent = (1 + self.w0 + self.wa) * pt.log1p(z) - self.wa * z / (1 + z)
@@ -175,7 +222,7 @@ class Cosmology(Declared):
         nodes, weights = np.polynomial.legendre.leggauss(order)
         start, span = pt.log1p(lower), pt.log1p(upper) - pt.log1p(lower)
         z = pt.expm1(start[..., None] + span[..., None] * (nodes + 1) / 2)
-        efunc = self._safe_efunc(z) if safe else self.efunc(z)
+        efunc = self._safe_efunc(z) if safe else self._efunc(z)
         return span * pt.sum(weights / 2 * (1 + z) / efunc, axis=-1)
 
     def _chi(self, z: Tensor) -> Tensor:
@@ -195,7 +242,7 @@ class Cosmology(Declared):
         distance, slope = (1 + z) * transverse, transverse + (1 + z) * cosh / self._safe_efunc(z)
         if propagation is None:
             return distance, slope
-        ratio = propagation.ratio(z)
+        ratio = propagation._checked_ratio(z)
         return ratio * distance, ratio * (slope + distance * propagation.log_slope(z))
 
     def _distance(self, z: Tensor, propagation: Xi | None) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from sirenppl.data.columns import Array
 from sirenppl.fiducial import Fiducial
+from sirenppl.numerics.overrides import refuse_overrides
 
 _NODES = 4096
 
@@ -29,6 +30,8 @@ class Schechter:
     k_correction: Callable[[Array], Array] = np.zeros_like
 
     def __post_init__(self) -> None:
+        route = "Override log_density(M) for another shape, or give k_correction=."
+        refuse_overrides(type(self), ("log_density",), route)
         if not self.bright < self.M_star < self.faint or not math.isfinite(self.alpha):
             raise ValueError(f"Magnitudes must rise from bright to M_star to faint, in {self}.")
 

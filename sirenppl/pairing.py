@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import pytensor.tensor as pt
 
@@ -15,6 +16,9 @@ __all__ = ["Broken", "Independent", "PowerLaw"]
 
 class Pairing(Declared, ABC):
     """Splits the density in (ln m1, ln m2) into a factor for each mass."""
+
+    _overridable: ClassVar[tuple[str, ...]] = ("factors", "lowest_ratio", "rows")
+    _route = "Override factors(mass), or derive a class of your own from sp.pairing.Pairing."
 
     @abstractmethod
     def factors(self, mass: MassModel) -> tuple[Table, Table]:
@@ -31,9 +35,23 @@ class Pairing(Declared, ABC):
 class PowerLaw(Pairing):
     """p(m2 | m1) is proportional to `m2**beta` times the mass model's taper, from `m_min` to m1.
 
-    A mass model without an `m_min`, or `tapered=False`, gives a power law in `q = m2 / m1` above
-    `q_min`.
+    Where a peak takes m1 beyond `m_max`, m2 still ends at `m_max`, as in gwcosmo and icarogw.
+
+    Parameters
+    ----------
+    beta
+        The slope in m2.
+    q_min, tapered
+        A mass model without an `m_min`, or `tapered=False`, gives a power law in `q = m2 / m1`
+        from `q_min` to 1.
+
+    Examples
+    --------
+    >>> PowerLaw(1.1, tapered=False)
+    PowerLaw(1.1, tapered=False)
     """
+
+    _overridable = ("factors",)
 
     def __init__(self, beta: Parameter, *, q_min: float = 0.01, tapered: bool = True) -> None:
         if not 0 < q_min < 1:
@@ -48,6 +66,8 @@ class PowerLaw(Pairing):
         growth = pt.exp(exponent * (cells.centres - log_lowest))
         if not self.lowest_ratio(mass):
             secondary = growth * mass.taper(cells.centres)
+            if mass.highest_secondary is not None:
+                secondary *= share_below(pt.log(mass.highest_secondary), cells.centres, cells.width)
             primary = mass.cell_density() / cells.running_integral(secondary)
             return cells.table(primary), cells.table(secondary)
         # Quadrature, because the closed form is singular at beta = -1.
@@ -61,6 +81,8 @@ class PowerLaw(Pairing):
 
 class Independent(Pairing):
     """Both masses come from the mass model, and the pair is weighted by `(m2 / m1)**beta`."""
+
+    _overridable = ("factors",)
 
     def __init__(self, beta: Parameter) -> None:
         self.beta = parameter(beta, "beta")
@@ -78,6 +100,8 @@ class Broken(Pairing):
 
     With `mass.FullPop`, `m_break` is that model's own unless it is given.
     """
+
+    _overridable = ("factors",)
 
     def __init__(self, beta_1: Parameter, beta_2: Parameter, m_break: Parameter = None) -> None:
         self._betas = pt.stack([parameter(beta_1, "beta_1"), parameter(beta_2, "beta_2")])

@@ -15,6 +15,7 @@ from sirenppl.mass.base import MassModel
 from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Tensor, own_formula, tensor
 from sirenppl.numerics.tables import Table, share_below
+from sirenppl.resolution import RedshiftErrors, mass_error
 
 
 class DistanceTables(NamedTuple):
@@ -54,6 +55,11 @@ class Population(Declared):
         A function of redshift, written with tensors, by which all masses are multiplied. It lets
         any mass model drift: `lambda z: (1 + z) ** drift`.
     """
+
+    _route = (
+        "Compose the population from sp.mass.Custom, a model from sp.pairing, sp.rate.Custom and "
+        "mass_scale=."
+    )
 
     def __init__(
         self,
@@ -120,6 +126,29 @@ class Population(Declared):
         if self.has_pairing:
             raise ValueError("The data have no 'mass_2', so the population takes no pairing.")
         return MassTables(mass.cells.table(mass.cell_density()), Table(pt.ones(2), -1e3, 2e3), None)
+
+    def resolution_errors(self) -> dict[str, Tensor]:
+        """The shares of the probability that the likelihood's tables misplace.
+
+        They compare each table with a grid 16 times finer, and so show a feature that is too
+        narrow for it.
+
+        Returns
+        -------
+        Scalar tensors between 0 and 1: "mass", which includes `mass_scale`, and "rate".
+
+        Examples
+        --------
+        >>> bool(Population().resolution_errors()["rate"].eval(mode="FAST_COMPILE") < 1e-6)
+        True
+        """
+        by_redshift = RedshiftErrors(self.z_range)
+        rate = self.rate.unbounded
+        mass = pt.constant(0.0)
+        if self.mass is not None:
+            sliding = by_redshift.of_mass_scale(self.log_mass_scale, self.mass, rate)
+            mass = pt.minimum(mass_error(self.mass) + sliding, 1.0)
+        return {"mass": mass, "rate": by_redshift.of_rate(rate)}
 
     def distance_tables(self, cosmology: Cosmology, log_distance: Array) -> DistanceTables:
         """The population at evenly spaced values of ln(D / Mpc), over the whole sky."""

@@ -18,6 +18,7 @@ class RateModel(Declared):
     """A function of redshift, scaled to 1 at z = 0, and zero beyond `z_max`."""
 
     process: GaussianProcess | None = None
+    _route = "Give your function of redshift to sp.rate.Custom."
 
     def __init__(self, shape: Callable[[Tensor], Tensor], z_max: float = math.inf) -> None:
         self._shape, self.z_max = shape, z_max

@@ -64,13 +64,14 @@ def matern52_hsgp(coefficients, length_scale, amplitude, slope, low, high, m_min
     return normalised(shape, low, high)
 
 
-def tapered_pairing(primary, beta, m_min, delta_m):
-    m = m_min + np.geomspace(1e-9, 2000, 100_001)
+def tapered_pairing(primary, beta, m_min, delta_m, m_max=2000):
+    m = m_min + np.geomspace(1e-9, m_max - m_min, 100_001)
     below = cumulative_trapezoid(m**beta * taper(m, m_min, delta_m), m, initial=0)
 
     def joint(m1, m2):
         norm = np.interp(m1, m, below)
-        return primary(m1) * m2**beta * taper(m2, m_min, delta_m) / np.where(norm > 0, norm, np.inf)
+        secondary = m2**beta * taper(m2, m_min, delta_m) * (m2 <= m_max)
+        return primary(m1) * secondary / np.where(norm > 0, norm, np.inf)
 
     return joint
 

@@ -107,6 +107,7 @@ def test_localisations_are_known_in_another_form():
         (("x", "x"), True, True),
         (("GW170104", "GW170104_101158"), True, True),
         (("GW190814_211038", "gw190814_211039"), True, True),
+        (("S170104", "GW170104_101158"), True, True),
         (("GW190521", "S190521g"), True, True),
         (("GW190521", "GW190521_074359"), False, False),
         (("GW190521", "S190521r"), False, False),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _DESIGNATION = re.compile(
     r"(?<![a-z])(?:GW(?P<day>\d{6})(?:[_-](?P<time>\d{6}))?(?!\d)"
-    r"|S(?P<alert_day>\d{6})(?P<letters>[a-z]{1,3})(?![a-z]))",
+    r"|S(?P<alert_day>\d{6})(?P<letters>[a-z]{1,3}|(?!\d))(?![a-z]))",
     re.IGNORECASE,
 )
 # The UTC times of events that are known by their day alone, and of alerts whose day has another

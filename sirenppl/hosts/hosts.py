@@ -55,7 +55,11 @@ class Hosts(Declared):
     ----------
     left_out
         How many galaxies are not used, by reason.
+    sample.support
+        The redshifts between which the galaxies' redshift priors run.
     """
+
+    _route = "Give completeness=sp.completeness.Custom(function), weight=, z_range= or footprint=."
 
     def __init__(
         self,

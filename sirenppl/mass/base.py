@@ -1,8 +1,9 @@
 """What all mass models share, and the model of a user's own density."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pytensor.tensor as pt
@@ -30,6 +31,10 @@ class MassModel(Declared):
     """
 
     process: GaussianProcess | None = None
+    highest_secondary: Tensor | None = None
+    """Where `pairing.PowerLaw` ends the secondary's mass, if that can be below `highest`."""
+    _overridable = ("taper", "log_scale")
+    _route = "Give your density to sp.mass.Custom."
 
     def __init__(
         self,
@@ -61,6 +66,13 @@ class MassModel(Declared):
     def cell_density(self) -> Tensor:
         """The normalised density per ln m in each of `cells`, with rows if it evolves."""
         return self._on_cells / self.cells.integral(self._on_cells)[..., None]
+
+    def refined(self, factor: int) -> Self:
+        """The same model on `factor` times as many cells."""
+        fine = copy.copy(self)
+        vars(fine).pop("_on_cells", None)
+        fine.cells = Cells(pt.log(self.lowest), pt.log(self.highest), CELLS * factor)
+        return fine
 
     def log_scale(self, z: Tensor) -> Tensor:
         """ln of the factor by which the spectrum has slid at a redshift."""

@@ -51,7 +51,22 @@ class BrokenPowerLaw(MassModel):
 class PowerLawPeak(MassModel):
     """A power law and a Gaussian peak, which holds `peak_fraction` before the taper.
 
-    The peak may reach beyond `m_max`.
+    The peak ends five widths above its mean, which may be beyond `m_max`. With
+    `pairing.PowerLaw` the secondary ends at `m_max` even then.
+
+    Parameters
+    ----------
+    alpha, m_min, m_max
+        The power law is `m**-alpha` between these masses, in solar masses.
+    delta_m
+        The width of the taper above `m_min`, in solar masses.
+    peak_fraction, peak_mean, peak_width
+        The peak's share, and its mean and standard deviation in solar masses.
+
+    Examples
+    --------
+    >>> float(PowerLawPeak(3.4, 5, 50, 4.8, 0.04, 40, 6).highest.eval())
+    70.0
     """
 
     def __init__(
@@ -69,13 +84,15 @@ class PowerLawPeak(MassModel):
         peak, end = gaussian_peak(peak_mean, peak_width, "peak")
         mixture = [(1 - share, up_to(m_max, power_law(alpha, m_min))), (share, peak)]
         super().__init__(mixture, m_min, pt.maximum(m_max, end), delta_m)
+        self.highest_secondary = m_max
 
 
 class MultiPeak(MassModel):
     """A power law and two Gaussian peaks.
 
     The peaks hold `peak_fraction`, and the lower one has `low_fraction` of that. Give priors that
-    keep `low_mean` below `high_mean`, or the two can swap.
+    keep `low_mean` below `high_mean`, or the two can swap. The other parameters, and the upper
+    ends of both masses, are as in `PowerLawPeak`.
     """
 
     def __init__(
@@ -95,6 +112,7 @@ class MultiPeak(MassModel):
         peaks = peak_fraction, low_fraction, low_mean, low_width, high_mean, high_width
         mixture, highest = with_two_peaks(power_law(alpha, m_min), m_max, *peaks)
         super().__init__(mixture, m_min, highest, delta_m)
+        self.highest_secondary = m_max
 
 
 class FullPop(MassModel):
@@ -102,8 +120,12 @@ class FullPop(MassModel):
 
     This is the LVK cosmology papers' FullPop-4.0, which goes with `pairing.Broken`. The gap takes
     away the share `depth`, from `m_left` to `m_right`, with edges `delta_left` and `delta_right`
-    wide. The slope breaks at `m_break`, midway between the inner ends of those edges. The tapers
-    are `delta_min` wide above `m_min`, and `delta_max` below `m_max`. The peaks are `MultiPeak`'s.
+    wide. The slope breaks at `m_break`, midway between the inner ends of those edges. The peaks
+    are `MultiPeak`'s. The tapers are `delta_min` wide above `m_min`, and `delta_max` wide below
+    the spectrum's end. All masses and widths are in solar masses.
+
+    As in gwcosmo and icarogw, `m_max` ends the power law alone. A peak that reaches further, to
+    five widths above its mean, sets the spectrum's end, for both masses.
     """
 
     def __init__(
@@ -134,14 +156,14 @@ class FullPop(MassModel):
             parameter(v, k, "solMass", within=(0, np.inf)) for k, v in widths.items()
         )
         self.m_break = (m_left + left + m_right - right) / 2
-        self._edges = (
-            (m_left + left / 2, left),
-            (m_right - right / 2, right),
-            (m_max - top / 2, top),
-        )
         self._depth = checked_fraction(depth, "depth")
         peaks = peak_fraction, low_fraction, low_mean, low_width, high_mean, high_width
         mixture, highest = with_two_peaks(broken(alpha_1, alpha_2, self.m_break), m_max, *peaks)
+        self._edges = (
+            (m_left + left / 2, left),
+            (m_right - right / 2, right),
+            (highest - top / 2, top),
+        )
         super().__init__(mixture, m_min, highest, delta_min)
 
     def _tapered(self, log_m: Tensor, width: Tensor | None) -> Tensor:
