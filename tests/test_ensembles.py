@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -172,8 +174,8 @@ def test_another_study_is_refused(cluster, tmp_path):
     (tmp_path / "realisation_0_1.json").write_text("{")
     with pytest.raises(ValueError, match=r"realisation_0_1\.json is damaged"):
         run()
-    (tmp_path / "ensemble.json").write_text(json.dumps({"sirenppl_format": 2}))
-    with pytest.raises(ValueError, match="format 2: upgrade"):
+    (tmp_path / "ensemble.json").write_text(json.dumps({"sirenppl_format": 3}))
+    with pytest.raises(ValueError, match="format 3: upgrade"):
         sp.read_ensemble(tmp_path)
 
 
@@ -208,15 +210,35 @@ def test_a_fingerprint_follows_code_helpers_and_data():
     st.lists(st.floats(), min_size=2, max_size=2),
 )
 def test_any_setting_and_number_come_back_from_the_folder(tmp_path_factory, names, numbers):
-    store = Store.open(folder := tmp_path_factory.mktemp("store"), "f", {"name": names}, 0, 2)
+    store = Store.open(folder := tmp_path_factory.mktemp("store"), len, {"name": names}, 0, 2)
     for k, number in enumerate(numbers):
         store.write((k, len(names) - 1), {"numbers": {"x": number}})
     found = sp.read_ensemble(folder).sel(name=names[-1])
     assert_allclose(found["x"], numbers, rtol=0)
 
 
-def test_a_stored_ensemble_of_format_1_opens():
-    result = sp.read_ensemble(ROOT / "tests/stored/ensemble_1")
+def test_a_folder_of_format_1_goes_on_only_for_a_function_that_it_recorded_whole(cluster, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/ensemble_1", tmp_path / "study")
+    before = sp.read_ensemble(folder)
+    options = SimpleNamespace(H0=70)
+
+    def run(function):
+        return sp.ensemble(function, 2, folder, settings={"width": [1, 2]}, client=cluster[0])
+
+    with pytest.raises(ValueError, match="differs in its function"):
+        run(lambda rng, width: {"H0": 70})
+    with pytest.raises(ValueError, match="that format 1 left out"):
+        run(lambda rng, width: {"H0": options.H0})
+    for _ in range(2):
+        result = run(gaussian)
+        assert result["mean"].notnull().all()
+        xr.testing.assert_equal(result.isel(realisation=[0]), before)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_ensemble_opens(version):
+    result = sp.read_ensemble(ROOT / f"tests/stored/ensemble_{version}")
+    assert result.attrs["sirenppl_format"] == version
     assert result["mean"].sel(parameter="H0").shape == (2, 1)
     assert abs(result["quantiles"].mean("level") - result["centre"]).max() < 0.1
 

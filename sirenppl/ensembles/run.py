@@ -17,7 +17,6 @@ import xarray as xr
 
 from sirenppl.data.calls import checked_call, warn
 from sirenppl.ensembles import realisation
-from sirenppl.ensembles.fingerprint import fingerprint
 from sirenppl.ensembles.store import RESERVED, Job, Store
 from sirenppl.inference.progress import Phases
 from sirenppl.numerics.threads import cores
@@ -53,7 +52,8 @@ def ensemble(
         or return only `idata`, or only such a dict.
     folder
         Each finished realisation is saved here. A rerun does only the missing and the failed ones,
-        and may ask for more. One with another function, seed or settings is refused.
+        and may ask for more. One with another seed, other settings or another function is
+        refused. A function counts with its code, and the content of whatever it reads.
     settings
         For each keyword of `function`, a list of numbers or of strings.
     random_seed
@@ -82,7 +82,7 @@ def ensemble(
     shape = (realisations, *map(len, grid.values()))
     if np.prod(shape, dtype=float) > MAX_JOBS:
         raise ValueError(f"An ensemble takes up to {MAX_JOBS:,} fits, and this has {shape}.")
-    store = Store.open(Path(folder), fingerprint(function), grid, int(random_seed), realisations)
+    store = Store.open(Path(folder), function, grid, int(random_seed), realisations)
     jobs = [job for job in itertools.product(*map(range, shape)) if not store.is_done(job)]
     if jobs:
         with _cluster(client, min(workers or cores.get(), len(jobs))) as cluster:

@@ -1,15 +1,18 @@
 """An ensemble's folder: `ensemble.json`, and one JSON file for each finished realisation."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
+from sirenppl.ensembles.fingerprint import fingerprint
+from sirenppl.ensembles.format_1 import first_fingerprint
 from sirenppl.readers.files import PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LEVELS = (np.arange(100) + 0.5) / 100
 _STATISTICS = ("mean", "sd", "truth", "rank")
 _TEXTS = ("error", "failed_checks")
@@ -31,25 +34,34 @@ class Store:
         if not (folder / _MANIFEST).is_file():
             raise FileNotFoundError(f"{folder} holds no ensemble: it has no {_MANIFEST}.")
         self._folder, self.manifest = folder, _load(folder / _MANIFEST)
-        if (version := self.manifest.get("sirenppl_format")) != FORMAT_VERSION:
+        if (version := self.manifest.get("sirenppl_format")) not in (1, FORMAT_VERSION):
             raise ValueError(f"{folder} has the format {version}: upgrade sirenppl to open it.")
         self._grid: dict[str, list[Any]] = self.manifest["settings"]
 
     @classmethod
     def open(
-        cls, folder: Path, function: str, grid: dict[str, list[Any]], seed: int, realisations: int
+        cls,
+        folder: Path,
+        function: Callable,
+        grid: dict[str, list[Any]],
+        seed: int,
+        realisations: int,
     ) -> Self:
         """Begin a folder, or go on with one that was begun for the same study."""
-        study = {"function": function, "settings": grid, "random_seed": seed}
+        found = fingerprint(function, [v for row in grid.values() for v in row if type(v) is str])
+        study = found._asdict() | {"settings": grid, "random_seed": seed}
+        # What is in the folder is the ensemble's output.
+        study["files"] = {
+            name: hashed
+            for name, hashed in found.files.items()
+            if not Path(name).resolve().is_relative_to(folder.resolve())
+        }
         if (folder / _MANIFEST).exists():
             old = cls(folder).manifest
-            if changed := [k for k, v in study.items() if json.dumps(old[k]) != json.dumps(v)]:
-                raise ValueError(
-                    f"{folder} holds an ensemble that differs in its {' and '.join(changed)}, and "
-                    f"the two must not be mixed. It has the settings {old['settings']} and the "
-                    f"seed {old['random_seed']}; a function counts with the values that it uses. "
-                    "Give another folder, or delete that one."
-                )
+            if old["sirenppl_format"] == 1:
+                old = _upgraded(old, study, function)
+            _require_same_study(folder, old, study)
+            study["files"] = old["files"] | study["files"]
             realisations = max(realisations, old["realisations"])
         elif any(folder.glob("realisation_*.json")):
             raise ValueError(
@@ -85,7 +97,8 @@ class Store:
             "parameter": np.array(names, str),
             "level": LEVELS,
         }
-        found = xr.Dataset(coords=self._grid | coords, attrs={"sirenppl_format": FORMAT_VERSION})
+        stamp = {"sirenppl_format": self.manifest["sirenppl_format"]}
+        found = xr.Dataset(coords=self._grid | coords, attrs=stamp)
 
         def add(label: str, values: list[Any], *more: str) -> None:
             found[label] = (
@@ -112,6 +125,36 @@ class Store:
 
     def _record(self, job: Job) -> dict[str, Any]:
         return _load(path) if (path := self._path(job)).exists() else {"error": "It has not run."}
+
+
+def _upgraded(old: dict[str, Any], study: dict[str, Any], function: Callable) -> dict[str, Any]:
+    """A manifest of format 1 in today's terms."""
+    first = first_fingerprint(function)
+    if first is None or study["files"] or study["environment"]:
+        return study | old | {"unfollowed": ["objects, modules or files that format 1 left out"]}
+    return study | old | ({"function": study["function"]} if first == old["function"] else {})
+
+
+def _require_same_study(folder: Path, old: dict[str, Any], study: dict[str, Any]) -> None:
+    remedy = "Give another folder, or delete that one. sp.read_ensemble opens what it holds."
+    if unfollowed := old["unfollowed"] or study["unfollowed"]:
+        raise ValueError(
+            f"{folder} holds an ensemble, and a rerun cannot be shown to be the same study: the "
+            f"function reads {'; '.join(unfollowed)}, whose content is not on record. {remedy}"
+        )
+    changed = [
+        name
+        for name in ("function", "settings", "random_seed", "environment")
+        if json.dumps(old[name]) != json.dumps(study[name])
+    ]
+    # A file may appear later, once its absence has failed some realisations.
+    changed += [f"file {k}" for k, v in old["files"].items() if study["files"].get(k) != v]
+    if changed:
+        raise ValueError(
+            f"{folder} holds an ensemble that differs in its {' and '.join(changed)}, and the two "
+            f"must not be mixed. It has the settings {old['settings']} and the seed "
+            f"{old['random_seed']}; a function counts with the values that it uses. {remedy}"
+        )
 
 
 def _load(path: Path) -> dict[str, Any]:
