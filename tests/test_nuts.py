@@ -4,6 +4,7 @@ import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
+from pytensor.gradient import jacobian
 
 import sirenppl as sp
 from sirenppl.inference.backends.choice import Settings
@@ -11,6 +12,7 @@ from sirenppl.inference.centring import Centring
 from sirenppl.inference.nuts import Chains, Nuts
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phase
+from sirenppl.numerics.evaluation import interpret
 from tests import helpers
 
 
@@ -47,11 +49,9 @@ def test_centring_is_an_exact_change_of_variables(mock, kernel):
     assert not np.allclose(there[0], positions)
     assert_allclose(centring.convert(*there, to_sampler=False), [positions, gradients], atol=1e-8)
 
-    point, gaps = pt.dvector(), []
-    for row in there[0][:3]:
-        jacobian = helpers.finite_differences(
-            lambda w: centring.convert(w[None], w[None], to_sampler=False)[0][0], row
-        )
-        claimed = centring.graph(point)[1].eval({point: row}, mode="FAST_COMPILE")
-        gaps.append(np.linalg.slogdet(jacobian)[1] - claimed)
+    # The scales span so many decades that finite differences would lose most of their digits.
+    point = pt.vector(shape=(len(posterior.start),))
+    mapped, claimed = centring.graph(point)
+    both = interpret([point], [jacobian(mapped, point, vectorize=True), claimed])
+    gaps = [np.linalg.slogdet(exact)[1] - own for exact, own in map(both, there[0][:3])]
     assert np.ptp(gaps) < 1e-6

@@ -5,11 +5,11 @@ from types import FunctionType
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
 from pymc.pytensorf import rvs_in_graph
+from pytensor.graph.replace import graph_replace
 
 import sirenppl as sp
 from sirenppl.numerics.evaluation import evaluate_fixed
@@ -71,7 +71,7 @@ def test_the_likelihood_and_its_gradient_follow_an_override(mock):
         logp = model.logp()
         outputs = [logp, *pt.grad(logp, model.value_vars)]
         point = dict(zip(model.value_vars, pt.as_tensor([-0.6, 1.5]), strict=True))
-        found.append(evaluate_fixed(pytensor.graph_replace(outputs, point), "A test"))
+        found.append(evaluate_fixed(graph_replace(outputs, point), "A test"))
     assert_allclose(*found, rtol=1e-7)
 
 

@@ -1,6 +1,7 @@
 """A catalogue, its weights and its completeness, put together."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -19,13 +20,21 @@ from sirenppl.fiducial import Fiducial
 from sirenppl.hosts import extent
 from sirenppl.hosts.cells import NEAREST, cell_edges
 from sirenppl.hosts.kernels import Redshifts
+from sirenppl.hosts.losses import MAGNITUDE_FLAG, Loss, beyond_band, vacant_share
 from sirenppl.hosts.weighting import GALAXY_REACH, Sample, Weighting
+from sirenppl.luminosity import Schechter
 from sirenppl.numerics.declared import Declared, brief
 from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value
-from sirenppl.weights import Mixture
+from sirenppl.weights import Luminosity, Mixture
 
 _ROUNDING = 1e-9
 _WEIGHTLESS = "without weight in z_range"
+_OUTSIDE = "outside the footprint"
+_UNMEASURED = "without a magnitude"
+_CHECKED_GALAXIES = 100_000
+# A misplaced footprint covers about as much sky without galaxies as it leaves out.
+_MOST_VACANT = 0.02
+_LOST_PER_VACANT = 5
 
 
 class Hosts(Declared):
@@ -139,6 +148,65 @@ class Hosts(Declared):
         return self._totals[key]
 
     @cached_property
+    def unexpected_loss(self) -> Loss:
+        """The share of the otherwise usable galaxies that is lost for an undeclared reason.
+
+        It comes with the cause, as the end of a sentence about those galaxies; "" if none is lost.
+        A magnitude limit, a `z_range`, and a footprint within the catalogue are declared cuts.
+
+        Examples
+        --------
+        >>> from sirenppl.completeness import MagnitudeLimit
+        >>> table = {"ra": [1, 2], "dec": [0, 0], "z": [0.02] * 2, "sigma_z": [0, 0]}
+        >>> model = MagnitudeLimit("Ks", 11.75, "K")
+        >>> Hosts(table | {"Ks": [11, 99]}, completeness=model, z_range=(0, 0.1)).unexpected_loss
+        Loss(share=0.5, cause="have no magnitude in the column 'Ks'")
+        """
+        if self.is_empty:
+            return Loss(0.0, "")
+        losses = sorted([*self._unselected(), *self._beyond_bands()], reverse=True)
+        share = 1 - math.prod(1 - loss.share for loss in losses)
+        causes = [loss.cause for loss in losses if loss.share > share / 10]
+        return Loss(share, "; or ".join(causes))
+
+    def _unselected(self) -> Iterator[Loss]:
+        used = len(self.sample.rows)
+        if missing := self.left_out.get(_UNMEASURED):
+            cause = f"have no magnitude in the column {self.model.magnitude!r}"
+            yield Loss(missing / (missing + used), cause)
+        if outside := self.left_out.get(_OUTSIDE):
+            pixels = self.galaxies.sky_index[1]
+            vacant = vacant_share(self.survey, pixels, len(pixels) - outside)
+            if vacant > max(_MOST_VACANT, outside / len(pixels) / _LOST_PER_VACANT):
+                yield Loss(
+                    outside / len(pixels),
+                    f"lie outside the footprint or the map of limits, while {vacant:.0%} of its "
+                    "area holds no galaxies; is the map equatorial and in RING order, and are ra "
+                    "and dec in degrees?",
+                )
+
+    def _beyond_bands(self) -> Iterator[Loss]:
+        bands: dict[tuple[str, Schechter], None] = {}
+        if self.model.magnitude and self.model.band:
+            bands[self.model.magnitude, self.model.band] = None
+        weights = self._weight.weights if isinstance(self._weight, Mixture) else [self._weight]
+        bands |= {(w.magnitude, w.band): None for w in weights if isinstance(w, Luminosity)}
+        z = self.sample.redshifts.z
+        some = np.flatnonzero((z >= self.z_range[0]) & (z <= self.z_range[1]))
+        some = some[:: len(some) // _CHECKED_GALAXIES + 1]
+        redshifts = Redshifts(*(v[some] if len(v) else v for v in self.sample.redshifts))
+        for column, band in bands if len(some) else ():
+            magnitudes = self.galaxies.numbers(column)[self.sample.rows[some]]
+            limits = self.survey.limits[self.survey.at(self.pixels[some])[0]]
+            if column != self.model.magnitude:
+                limits = np.full(len(some), np.inf)
+            yield Loss(
+                beyond_band(band, magnitudes, limits, redshifts, self.fiducial),
+                "lie outside the luminosity function of the band; is it the band of the column "
+                f"{column!r}, and does that hold apparent magnitudes?",
+            )
+
+    @cached_property
     def directions(self) -> Array:
         """The galaxies' unit vectors."""
         return unit_vectors(*(self.galaxies[name][self.sample.rows] for name in ("ra", "dec")))
@@ -191,10 +259,12 @@ class Hosts(Declared):
         self.survey = extent.Survey(covered, self.model.limits(self.galaxies))
         limit = self.survey.limits[self.survey.at(pixels)[0]]
         keep = limit > -np.inf
-        self._leave_out("outside the footprint", np.sum(~keep))
+        self._leave_out(_OUTSIDE, np.sum(~keep))
         if self.model.magnitude:
             magnitude = self.galaxies.numbers(self.model.magnitude)[rows]
-            self._leave_out("without a magnitude", np.sum(keep & np.isnan(magnitude)))
+            is_measured = np.abs(magnitude) < MAGNITUDE_FLAG
+            self._leave_out(_UNMEASURED, np.sum(keep & ~is_measured))
+            keep &= is_measured
             self._leave_out("fainter than the limit", np.sum(keep & (magnitude > limit)))
             keep &= magnitude <= limit
         if not keep.any():
@@ -207,6 +277,8 @@ class Hosts(Declared):
         """The redshifts that count, and those between which the galaxies truly lie."""
         z, sigma = redshifts.z, redshifts.sigma
         farthest = max(float(np.max(z + GALAXY_REACH * sigma)), NEAREST) * (1 + _ROUNDING)
+        outliers = float(redshifts.outlier_fraction.sum())
+        ends = extent.RedshiftEdges(z, sigma, outliers, self._smooth_density)
         if z_range is not None:
             if np.shape(z_range) != (2,) or not 0 <= z_range[0] < z_range[1] < math.inf:
                 raise ValueError(f"z_range must rise from 0 or more to a finite end: {z_range}.")
@@ -214,17 +286,22 @@ class Hosts(Declared):
         elif self.is_complete or self.is_empty:
             low, high = 0.0, farthest
         else:
-            low, high = extent.own_z_range(z, sigma)
+            low, high = ends.own_range()
             low = low if self.is_constant else 0.0
         high = min(high, self.model.z_max)
         if not high > max(low, NEAREST):
             raise ValueError("Hosts: the galaxies span no range of redshifts, so give z_range.")
         low, high = low * (1 - _ROUNDING), high * (1 + _ROUNDING)
-        outliers = float(redshifts.outlier_fraction.sum())
-        return (low, high), (
-            low if extent.ends_at(low - z, sigma, outliers) else 0.0,
-            high if extent.ends_at(z - high, sigma, outliers) else farthest,
-        )
+        start, end = ends.support(low, high)
+        return (low, high), (start, high if end == high else min(end, farthest))
+
+    def _smooth_density(self, z: Array) -> Array:
+        """The galaxies' density in redshift that the volume and a typical magnitude limit give."""
+        volume = self.fiducial.volume(z)
+        if (band := self.model.band) is None:
+            return volume
+        limit = np.median(self.survey.limits[1:])
+        return volume * band.share_brighter(limit - band.modulus(z, self.fiducial))
 
     def _refuse_falling_density(self) -> None:
         nodes, (z, *_) = np.linspace(*self.z_range, 1000), self.sample.redshifts

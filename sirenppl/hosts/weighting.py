@@ -12,6 +12,7 @@ from sirenppl.data.galaxies import Galaxies
 from sirenppl.fiducial import Fiducial
 from sirenppl.hosts.cells import NEAREST, masses_at_edges, tabulated_moments
 from sirenppl.hosts.kernels import MOMENTS, Prior, Redshifts, add_moments
+from sirenppl.hosts.losses import MAGNITUDE_FLAG
 from sirenppl.luminosity import Schechter
 from sirenppl.weights import Luminosity
 
@@ -184,7 +185,7 @@ def _prior(
 def _require_magnitudes(sample: Sample, magnitude: str) -> None:
     values = sample.galaxies.numbers(magnitude)
     usable = np.ones(len(values), bool)
-    usable[sample.rows] = np.abs(values[sample.rows]) < 50
+    usable[sample.rows] = np.abs(values[sample.rows]) < MAGNITUDE_FLAG
     require(usable, values, f"Hosts: the magnitude {magnitude!r} is missing or a flag")
 
 
