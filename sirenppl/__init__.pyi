@@ -14,6 +14,7 @@ from .data.events import Events
 from .data.galaxies import Galaxies
 from .data.injections import Injections
 from .data.localisations import Cone, Counterpart, SkyMap
+from .data.thresholds import Threshold, cut
 from .data.volumes import ErrorVolume, HostList
 from .ensembles.run import ensemble
 from .ensembles.store import read_ensemble
@@ -57,9 +58,11 @@ __all__ = [
     "Schechter",
     "SkyMap",
     "SpectralSiren",
+    "Threshold",
     "averaged_posterior",
     "compare",
     "completeness",
+    "cut",
     "ensemble",
     "event_summary",
     "influence",

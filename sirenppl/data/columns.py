@@ -55,7 +55,11 @@ def column_names(table: Any, owner: str) -> list[Any]:
 
 
 def take_columns(
-    table: Any, units: Mapping[str, str | None], required: tuple[str, ...], owner: str
+    table: Any,
+    units: Mapping[str, str | None],
+    required: tuple[str, ...],
+    owner: str,
+    allow_gaps: bool = False,
 ) -> Columns:
     """Read-only floats of the columns in `units`, found whatever their letter case."""
     present = column_names(table, owner)
@@ -65,7 +69,10 @@ def take_columns(
         if len(matches) > 1:
             raise ValueError(f"{owner}: the columns {matches} all mean {name!r}; keep one.")
         if matches:
-            columns[name] = _numbers(table[matches[0]], unit, f"{owner}: column {name!r}")
+            what = f"{owner}: column {name!r}"
+            values = columns[name] = _numbers(table[matches[0]], unit, what)
+            if not allow_gaps:
+                require(np.isfinite(values), values, f"{what} is missing, NaN or infinite")
         elif name in required:
             raise ValueError(f"{owner}: column {name!r} is missing. Present: {present}.")
     lengths = {name: len(values) for name, values in columns.items()}
@@ -142,6 +149,5 @@ def _numbers(column: Any, unit: str | None, what: str) -> Array:
         raise ValueError(f"{what} does not hold numbers: {error}") from error
     if values.ndim != 1:
         raise ValueError(f"{what} must be one-dimensional, but has the shape {values.shape}.")
-    require(np.isfinite(values), values, f"{what} is missing, NaN or infinite")
     values.flags.writeable = False
     return values

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import BINARY_UNITS, Columns, binary_columns, require
-from sirenppl.data.events import Events, Source
+from sirenppl.data.events import RECORDS, Events, Source
 from sirenppl.data.priors import DistancePrior, PriorChoice, prior_density
+from sirenppl.data.thresholds import merged_threshold
 from sirenppl.readers import plain
 from sirenppl.readers.aliases import SAMPLE_NAMES, standard_columns
 from sirenppl.readers.analyses import Analysis, find_analysis
@@ -53,9 +55,10 @@ def read_events(
     """
     tables: dict[str, Columns] = {}
     sources: dict[str, Source] = {}
+    stored: list[Events] = []
     for path in find_files(paths):
         with blamed_on(path):
-            for name, table, source in _read_file(path, label, prior):
+            for name, table, source in _read_file(path, label, prior, stored):
                 if name in tables:
                     raise ValueError(
                         f"the event {name!r} was already read from {sources[name].file}."
@@ -64,10 +67,16 @@ def read_events(
     for option in (label, prior):
         if isinstance(option, Mapping) and (unknown := [k for k in option if k not in tables]):
             raise ValueError(f"No event is named {unknown}. Present: {list(tables)}.")
-    return Events(tables, sources)
+    records: dict[str, Any] = {
+        key: {name: value for part in stored for name, value in getattr(part, key).items()}
+        for key in RECORDS
+    }
+    is_all_stored = sum(map(len, stored)) == len(tables)
+    threshold = reduce(merged_threshold, [p.threshold for p in stored]) if is_all_stored else None
+    return Events(tables, sources, threshold=threshold, **records)
 
 
-def _read_file(path: Path, label: Any, prior: Any) -> Iterator[Found]:
+def _read_file(path: Path, label: Any, prior: Any, stored: list[Events]) -> Iterator[Found]:
     name = event_name(path)
     label = label.get(name) if isinstance(label, Mapping) else label
     labels = [label] if isinstance(label, str) else list(label or ())
@@ -75,8 +84,10 @@ def _read_file(path: Path, label: Any, prior: Any) -> Iterator[Found]:
         with plain.open_hdf5(path) as file:
             analysis = None if plain.is_ours(file) else find_analysis(file, labels)
             if analysis is None:
-                for name, table, source in plain.stored_events(file):
-                    yield name, _checked(table, name, trust=plain.is_ours(file)), source
+                stored.append(events := plain.stored_events(file))
+                for name, table in events.items():
+                    _checked(table, name, trust=plain.is_ours(file))
+                    yield name, table, events.sources[name]
                 return
     elif (content := _json(path)) is not None:
         if (analysis := find_analysis(content, labels)) is None:

@@ -13,6 +13,7 @@ from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns, number
 from sirenppl.data.injections import Injections
 from sirenppl.data.priors import distance_and_slope
+from sirenppl.data.thresholds import Threshold
 from sirenppl.readers import plain
 from sirenppl.readers.files import PathLike, blamed_on
 
@@ -64,7 +65,9 @@ def read_injections(
             raise ValueError(
                 f"the attribute 'total_generated' is missing. Present: {list(attributes)}."
             )
+        options = plain.stored_injection_options(file)
         if source is not None:
+            options = {"threshold": Threshold(snr, far), "max_spin": max_spin}
             parts = [_found(chunk, far, snr) for chunk in _chunks(source)]
             found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
             table: Any = _in_detector_frame(_Named(found), max_spin)
@@ -74,7 +77,7 @@ def read_injections(
             raise ValueError("it holds found injections alone, so far= and snr= cannot apply.")
         times = [np.asarray(attributes[k], float).item() for k in _TIMES if k in attributes]
         total = np.asarray(attributes["total_generated"], float).item()
-        return Injections(table, total, times[0] / plain.YEAR_S if times else None)
+        return Injections(table, total, times[0] / plain.YEAR_S if times else None, **options)
 
 
 class _Named(dict[str, Array]):

@@ -1,18 +1,22 @@
 """The project's own files of events, injections and galaxies, described in docs/data.md."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 
 from sirenppl.data.calls import require_type
-from sirenppl.data.events import Events, Source
+from sirenppl.data.events import RECORDS, Events, Source
 from sirenppl.data.galaxies import Galaxies
-from sirenppl.data.injections import Injections
+from sirenppl.data.injections import LIMITS, Injections
+from sirenppl.data.sky_values import SkyValues
+from sirenppl.data.thresholds import Threshold
 from sirenppl.readers.files import PathLike, replacing
 
-FORMAT_VERSION = 1
+# Format 2 adds spins, thresholds and footprints to events and injections. Galaxies are unchanged.
+FORMAT_VERSION = 2
+_GALAXIES_VERSION = 1
 _VERSION_KEY = "sirenppl_format"
 YEAR_S = 31_557_600
 
@@ -23,22 +27,36 @@ def write_events(events: Events, path: PathLike) -> None:
     if unfit := [name for name in events if "/" in name or name in ("", ".")]:
         raise ValueError(f"The event names {unfit} cannot be HDF5 group names; rename them.")
     with replacing(path) as scratch, h5py.File(scratch, "w", track_order=True) as file:
-        file.attrs[_VERSION_KEY] = FORMAT_VERSION
+        _write_header(file, events.threshold)
+        file.attrs["left_out"] = json.dumps(events.left_out)
         for name, table in events.items():
             file.create_group(name).update(table)
             if name in events.sources:
                 file[name].attrs["source"] = list(events.sources[name])
+            for key in RECORDS:
+                if name in getattr(events, key):
+                    file[name].attrs[key] = getattr(events, key)[name]
 
 
 def write_injections(injections: Injections, path: PathLike) -> None:
     """Write an HDF5 file that `read_injections` reads back unchanged."""
     require_type("injections", injections, Injections)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
-        file.attrs[_VERSION_KEY] = FORMAT_VERSION
+        _write_header(file, injections.threshold)
+        file.attrs["max_spin"] = injections.max_spin
         file.attrs["total_generated"] = injections.total
         if injections.years is not None:
             file.attrs["analysis_time_s"] = injections.years * YEAR_S
         file.update(injections.table)
+        if injections.footprint is not None:
+            file.create_group("footprint").update(injections.footprint._asdict())
+
+
+def _write_header(file: h5py.File, threshold: Threshold | None) -> None:
+    file.attrs[_VERSION_KEY] = FORMAT_VERSION
+    for name, value in (threshold or Threshold())._asdict().items():
+        if value is not None:
+            file.attrs[f"{name}_threshold"] = value
 
 
 def write_galaxies(galaxies: Galaxies, path: PathLike) -> None:
@@ -46,7 +64,7 @@ def write_galaxies(galaxies: Galaxies, path: PathLike) -> None:
     require_type("galaxies", galaxies, Galaxies)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs[_VERSION_KEY], file.attrs["left_out"] = (
-            FORMAT_VERSION,
+            _GALAXIES_VERSION,
             json.dumps(galaxies.left_out),
         )
         group = file.create_group("galaxies", track_order=True)
@@ -75,16 +93,39 @@ def is_ours(file: h5py.File) -> bool:
     return _VERSION_KEY in file.attrs
 
 
-def stored_events(file: h5py.File) -> Iterator[tuple[str, h5py.Group, Source]]:
+def stored_threshold(file: h5py.File) -> Threshold | None:
+    threshold = Threshold(*(file.attrs.get(f"{name}_threshold") for name in Threshold._fields))
+    return threshold if any(threshold) else None
+
+
+def stored_injection_options(file: h5py.File) -> dict[str, Any]:
+    """The keyword arguments of `Injections`."""
+    options: dict[str, Any] = {"threshold": stored_threshold(file)}
+    if "footprint" in file:
+        options["footprint"] = SkyValues(*(file["footprint"][k][()] for k in SkyValues._fields))
+    if LIMITS[0] not in file:
+        options["max_spin"] = file.attrs.get("max_spin")
+    return options
+
+
+def stored_events(file: h5py.File) -> Events:
     others = [name for name, item in file.items() if not isinstance(item, h5py.Group)]
     if others or not len(file):
         raise ValueError(
             f"expected one group per event, or a release's layout, but the root holds {others}."
         )
+    unknown = Source(file.filename, "", "its own column", "")
+    sources = {}
+    records: dict[str, Any] = {key: {} for key in RECORDS}
     for name, group in file.items():
-        unknown = Source(file.filename, "", "its own column", "")
-        stored = [str(text) for text in group.attrs.get("source", unknown)]
-        yield name, group, Source(*stored)
+        sources[name] = Source(*map(str, group.attrs.get("source", unknown)))
+        attributes = {"max_spin": file.attrs.get("max_spin"), **group.attrs}
+        for key in RECORDS:
+            if attributes.get(key) is not None:
+                records[key][name] = attributes[key]
+    events = Events(dict(file), sources, threshold=stored_threshold(file), **records)
+    events.left_out = json.loads(file.attrs.get("left_out", "{}"))
+    return events
 
 
 def stored_galaxies(path: Path) -> Galaxies | None:

@@ -1,0 +1,59 @@
+"""The spins of samples and injections, and the limits of the reference that `prior` assumes.
+
+The reference spins are isotropic, and uniform in magnitude up to a limit.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sirenppl.data.columns import Array, Columns, require, take_columns
+
+MAX_SPIN = 0.99
+COMPONENT_SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
+SPINS = (*COMPONENT_SPINS, "chi_eff")
+# The releases' mixed analyses hold spins between their declared 0.99 and 1.
+_BEYOND_LIMIT = 0.0101
+_ROUNDING = 1e-6
+_CHI_EFF_TOLERANCE = 0.02
+
+
+def spin_columns(table: Any, binaries: Columns, owner: str) -> Columns:
+    """The checked spins of a table. `chi_eff` is kept unless the components give it."""
+    spins = take_columns(table, dict.fromkeys(SPINS), (), owner)
+    for name, values in spins.items():
+        if len(values) != len(binaries["prior"]):
+            raise ValueError(f"{owner}: the columns {name!r} and 'prior' differ in length.")
+        low = 0 if name.startswith("a_") else -1
+        inside = (values >= low - _ROUNDING) & (values <= 1 + _ROUNDING)
+        require(inside, values, f"{owner}: {name!r} is not between {low} and 1")
+    if len(spins) == len(SPINS) and "mass_2" in binaries:
+        gap = np.median(np.abs(spins.pop("chi_eff") - effective_spin(binaries | spins)))
+        if gap > _CHI_EFF_TOLERANCE:
+            raise ValueError(
+                f"{owner}: 'chi_eff' differs by about {gap:.2g} from that of the masses and of "
+                f"{COMPONENT_SPINS}. Remove the columns that are wrong."
+            )
+    return spins
+
+
+def effective_spin(table: Columns) -> Array:
+    first, second = (table[f"mass_{k}"] * table[f"a_{k}"] * table[f"cos_tilt_{k}"] for k in "12")
+    return (first + second) / (table["mass_1"] + table["mass_2"])
+
+
+def spin_limits(max_spin: Any, table: Columns, owner: str) -> tuple[Array, Array]:
+    """Each component's checked limit, from one number or a pair of numbers or of columns."""
+    try:
+        pair = max_spin if np.iterable(max_spin) else (max_spin, max_spin)
+        first, second = (np.broadcast_to(np.asarray(v, float), len(table["prior"])) for v in pair)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{owner}: max_spin must be a number, or a pair for the two components."
+        ) from error
+    for name, limit in (("a_1", first), ("a_2", second)):
+        require((limit > 0) & (limit <= 1), limit, f"{owner}: max_spin is not within (0, 1]")
+        if name in table:
+            inside = table[name] <= limit + _BEYOND_LIMIT
+            require(inside, table[name], f"{owner}: {name!r} exceeds max_spin")
+    return first, second
