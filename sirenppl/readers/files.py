@@ -12,11 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, cast
 
+import h5py
+
 type PathLike = str | os.PathLike[str]
 
 _EVENT_NAME = re.compile(r"(?<![A-Za-z])(GW\d{6}(_\d{6})?|M?S\d{6}[a-z]{1,3})(?![a-z\d])")
 _SUFFIXES = re.compile(r"(_result|\.multiorder)?(\.[a-z]\w{0,4})??(\.gz)?(,\d+)?$", re.IGNORECASE)
-_GZIP, _PICKLES = b"\x1f\x8b", tuple(b"\x80" + bytes([protocol]) for protocol in range(2, 6))
+_GZIP = b"\x1f\x8b"
+_PICKLES = tuple(b"\x80" + bytes([protocol]) for protocol in range(2, 6))
 
 
 def find_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -75,7 +78,29 @@ def blamed_on(path: PathLike) -> Iterator[None]:
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch path that takes the place of `path` only once it is fully written."""
     target = Path(path).expanduser()
-    with TemporaryDirectory(dir=target.parent, prefix=".writing-") as folder:
-        scratch = Path(folder) / target.name
-        yield scratch
-        scratch.replace(target)
+    try:
+        with TemporaryDirectory(dir=target.parent, prefix=".writing-") as folder:
+            scratch = Path(folder) / target.name
+            yield scratch
+            # Network file systems report a full disk only now.
+            with scratch.open("r+b") as file:
+                os.fsync(file)
+            scratch.replace(target)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        problem = f"{error.strerror}. Nothing was written, and any earlier file is as it was"
+        raise OSError(error.errno, problem, str(target)) from None
+
+
+@contextmanager
+def writing_hdf5(path: PathLike) -> Iterator[h5py.File]:
+    """A new HDF5 file, which keeps its items' order and replaces `path` once it is complete.
+
+    It is built in memory, because HDF5 cannot close a file on a full disk and crashes at exit.
+    """
+    with replacing(path) as scratch:
+        image = io.BytesIO()
+        with h5py.File(image, "w", track_order=True) as file:
+            yield file
+        scratch.write_bytes(image.getbuffer())

@@ -19,8 +19,8 @@ from sirenppl.data.galaxies import Galaxies
 from sirenppl.readers import glade, plain
 from sirenppl.readers.files import PathLike, blamed_on
 from sirenppl.readers.galaxy_columns import USUAL_NAMES, Column, frame_of, identify, split_label
+from sirenppl.readers.table_columns import NAMES
 from sirenppl.readers.tables import Chunk, table_chunks
-from sirenppl.readers.text import NAMES
 
 _NO_VALUE = ("", "null", "nan", "na", "n/a", "none", "--")
 _STANDARD = ("ra", "dec", "z", "sigma_z")

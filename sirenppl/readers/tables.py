@@ -1,89 +1,106 @@
-"""Large tables in chunks, from text, ECSV, FITS, HDF5 or Parquet."""
+"""The one loader of tables. A file's format is known by its content, never by its name."""
 
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
+from sirenppl.readers import table_formats as formats
 from sirenppl.readers.files import open_binary
+from sirenppl.readers.table_columns import (
+    Table,
+    as_numbers,
+    known_labels,
+    require_rows,
+    with_unit,
+)
 from sirenppl.readers.text import text_chunks
 
-type Chunk = Mapping[str, Any]
+type Chunk = Table
 
 CHUNK_ROWS = 250_000
+MAX_VALUES = 500_000_000
+"""The most that `read_table` holds, over all columns."""
+KNOWN_FORMATS = (
+    "CSV, TSV and other delimited or fixed-width text in UTF-8, ECSV, IPAC, CDS, VOTable, FITS, "
+    "HDF5, NetCDF, Parquet and Feather"
+)
+_LOADERS: dict[str, Callable[[Path, Collection[str], int], Iterator[Table]]] = {
+    "text": text_chunks,
+    "ECSV": formats.astropy_text("ascii.ecsv"),
+    "IPAC": formats.astropy_text("ascii.ipac"),
+    "CDS": formats.astropy_text("ascii.cds"),
+    "VOTable": formats.votable,
+    "FITS": formats.fits,
+    "HDF5": formats.hdf5,
+    "NetCDF": formats.netcdf,
+    "Parquet": formats.parquet,
+    "Feather": formats.feather,
+}
+_SIGNATURES = {
+    "Parquet": rb"PAR1",
+    "Feather": rb"ARROW1",
+    "NetCDF": rb"CDF[\x01\x02\x05]",
+    "FITS": rb"SIMPLE  =",
+    "ECSV": rb"\s*# %ECSV",
+    "VOTable": rb"(?s)\s*<(.*<)?(\w+:)?VOTABLE",
+    # Unlike other tables with bars, IPAC's has them only in its header.
+    "IPAC": rb"(\\.*\n|\r?\n)*(\|.*\|[ \r]*\n){1,4}[^|\n]*\w[^|\n]*(\n|$)",
+    "CDS": rb"(?s)[^#].*\nByte-by-byte Description",
+    "unknown": rb"(?s)\s*[<{]|.*\x00",
+}
 
 
-def table_chunks(path: Path, known: Collection[str]) -> Iterator[Chunk]:
-    """Columns by name, with astropy units where the file has them.
-
-    `known` are names by which a text table's header is told from its titles.
-    """
+def table_format(path: Path) -> str:
+    """ "text", "HDF5", "NetCDF", "FITS", "Parquet" and so on, or "unknown"."""
     with open_binary(path) as file:
-        start = file.read(16)
+        start = file.read(2**16).removeprefix(b"\xef\xbb\xbf")
     if h5py.is_hdf5(path):
-        return _hdf5(path)
-    if start.startswith(b"PAR1"):
-        return _parquet(path)
-    if start.startswith(b"SIMPLE  ="):
-        return _astropy(path, format="fits", memmap=True)
-    if b"# %ECSV" in start:
-        return _astropy(path, format="ascii.ecsv", encoding="utf-8-sig")
-    return (dict(chunk) for chunk in text_chunks(path, known, CHUNK_ROWS))
+        with h5py.File(path) as file:
+            return "NetCDF" if "_NCProperties" in file.attrs else "HDF5"
+    return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), "text")
 
 
-def _astropy(path: Path, **options: Any) -> Iterator[Chunk]:
-    from astropy.table import Table  # Slow to import.
+def table_chunks(path: Path, known: Collection[str]) -> Iterator[Table]:
+    """A table in pieces, each with all the columns under their labels in the file.
 
-    table = Table.read(path, **options)
-    for start in range(0, len(table), CHUNK_ROWS):
-        yield dict(table[start : start + CHUNK_ROWS].columns)
-
-
-def _parquet(path: Path) -> Iterator[Chunk]:
-    from pyarrow import parquet  # Slow to import.
-
-    with parquet.ParquetFile(path) as file:
-        for batch in file.iter_batches(CHUNK_ROWS):
-            yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}
-
-
-def _hdf5(path: Path) -> Iterator[Chunk]:
-    from astropy import units  # Slow to import.
-
-    with h5py.File(path) as file:
-        table = _only_table(file)
-        is_group = isinstance(table, h5py.Group)
-        names = [k for k, v in table.items() if _is_column(v)] if is_group else table.dtype.names
-        lengths = {name: len(table[name] if is_group else table) for name in names}
-        if len(set(lengths.values())) > 1:
-            raise ValueError(f"the columns differ in length: {lengths}.")
-        for start in range(0, lengths[names[0]], CHUNK_ROWS):
-            rows = slice(start, start + CHUNK_ROWS)
-            block = None if is_group else table[rows]
-            chunk = {name: table[name][rows] if block is None else block[name] for name in names}
-            for name in names if is_group else ():
-                unit = table[name].attrs.get("unit", table[name].attrs.get("units"))
-                if unit and np.issubdtype(chunk[name].dtype, np.number):
-                    chunk[name] = chunk[name] << units.Unit(unit, parse_strict="silent")
-            yield chunk
+    Parameters
+    ----------
+    known
+        Names of columns that are expected, in any letter case. They tell a text table's header
+        from its titles, and the table from a file's other content.
+    """
+    if (name := table_format(path)) not in _LOADERS:
+        raise ValueError(
+            f"neither a known binary format nor a text table. The formats are {KNOWN_FORMATS}."
+        )
+    rows = 0
+    for chunk in _LOADERS[name](path, known, CHUNK_ROWS):
+        require_rows(rows := rows + len(next(iter(chunk.values()), ())))
+        yield chunk
+    if not rows:
+        raise ValueError("the table has no rows.")
 
 
-def _is_column(item: Any) -> bool:
-    return isinstance(item, h5py.Dataset) and item.ndim == 1 and not item.dtype.names
-
-
-def _only_table(group: h5py.Group) -> Any:
-    """A compound dataset, or a group of columns, at the root or alone below it."""
-    items = [
-        item for name, item in group.items() if not name.startswith("__") and "_meta" not in name
-    ]
-    if sum(map(_is_column, items)) > 1:
-        return group
-    tables = [
-        item for item in items if isinstance(item, h5py.Group) or getattr(item.dtype, "names", None)
-    ]
-    if len(tables) != 1 or group.name.count("/") > 5:
-        raise ValueError(f"expected one table, but {group.name} holds {list(group)[:30]}.")
-    return _only_table(tables[0]) if isinstance(tables[0], h5py.Group) else tables[0]
+def read_table(path: Path, known: Collection[str]) -> Table:
+    """The whole table, with floats in the `known` columns. In text, none of those is missing."""
+    chunks = []
+    count = 0
+    for chunk in table_chunks(path, known):
+        if (count := count + sum(values.size for values in chunk.values())) > MAX_VALUES:
+            raise ValueError(f"this table is limited to {MAX_VALUES:,} values: remove columns.")
+        for label in known_labels(chunk, known):
+            numbers = as_numbers(chunk, label, allow_missing=False)
+            chunk[label] = with_unit(numbers, getattr(chunk[label], "unit", None))
+        chunks.append(chunk)
+    first = chunks[0]
+    columns = {
+        label: with_unit(
+            np.concatenate([np.asarray(chunk.pop(label)) for chunk in chunks]), unit=unit
+        )
+        for label, unit in {k: getattr(v, "unit", None) for k, v in first.items()}.items()
+    }
+    lines = [chunk.lines for chunk in chunks if chunk.lines is not None]
+    return Table(columns, np.concatenate(lines) if lines else None, first.meta)
