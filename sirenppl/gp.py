@@ -14,6 +14,7 @@ import pytensor.tensor as pt
 
 from sirenppl.numerics.parameters import Parameter, Tensor, active_model, fixed_value, parameter
 from sirenppl.numerics.tables import clip, interpolate
+from sirenppl.numerics.threads import one_at_a_time
 
 # Smoothness nu, and basis functions needed per length scale in the half-width of the basis's box
 # (Riutort-Mayol et al. 2023, arXiv:2004.11408).
@@ -154,6 +155,7 @@ def hyperparameter(name: str, value: Parameter, positive: bool = False) -> Tenso
     return pm.Deterministic(name, value)
 
 
+@one_at_a_time
 def _shortest_likely(length_scale: Parameter, name: str) -> float:
     prior = parameter(length_scale, f"{name}_length_scale", positive=True)
     try:

@@ -1,17 +1,23 @@
 """The probability that a merger is detected. `sp.Injections` measure it instead."""
 
+import copy
 import math
+from typing import Any, Self
 
 import numpy as np
 import pytensor.tensor as pt
 from scipy import special
 
 from sirenppl.data.columns import Array, in_unit, number
+from sirenppl.data.digests import digest
+from sirenppl.data.footprints import sky_mask
+from sirenppl.data.sky import pixel_of
+from sirenppl.data.sky_values import SkyValues
 from sirenppl.numerics.declared import Declared
 from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value, parameter, require_order
 from sirenppl.numerics.tables import clip, interpolate
 
-__all__ = ["DistanceBin", "DistanceCut", "Ignored", "SnrCut", "Tabulated"]
+__all__ = ["DistanceBin", "DistanceCut", "GivenDistance", "Ignored", "SnrCut", "Tabulated"]
 
 # A sharper cut is smoothed to this, which keeps the likelihood continuous.
 _SMALLEST_SCATTER = 0.002
@@ -19,10 +25,12 @@ _SAMPLED_SCATTER = 0.02
 _TABLE_STEP = 0.005
 _NOISE_NODES = 15
 _MOST_AT_FAR_END = 0.01
+_SENSITIVITY_STEP = 0.02
+_SENSITIVITIES = (0.05, 20.0)
 
 
 class Selection(Declared):
-    """A detection probability that is the same in all directions.
+    """A detection probability. By default it is the same in all directions.
 
     Attributes
     ----------
@@ -30,11 +38,92 @@ class Selection(Declared):
         The shortest scale in ln(distance) over which it changes.
     measured, threshold
         The measured distances that can be detected, and the lowest measured SNR.
+    footprint, sensitivity
+        What `within` and `with_sensitivity` were given, or None.
     """
 
+    _overridable = ("probability", "log_statistic")
     width = math.inf
     measured = (0.0, math.inf)
     threshold = 0.0
+    footprint: SkyValues | None = None
+    sensitivity: SkyValues | None = None
+
+    def within(self, footprint: Any) -> Self:
+        """The selection of events that were also chosen because they lie in a part of the sky.
+
+        Parameters
+        ----------
+        footprint
+            A HEALPix map in RING order: booleans, or the probability that an event which is
+            measured in that pixel is chosen.
+
+        Examples
+        --------
+        >>> north = np.arange(48) < 20
+        >>> DistanceCut(190, 0.1).within(north)
+        DistanceCut(190, 0.1) within a footprint
+        """
+        if self.footprint is not None:
+            raise ValueError("This selection has a footprint already: give it only one.")
+        chosen = copy.copy(self)
+        chosen.footprint = sky_mask(footprint)
+        return chosen
+
+    def with_sensitivity(self, sensitivity: Any) -> Self:
+        """The selection of a detector whose range varies over the sky.
+
+        A merger at the distance D in a direction of sensitivity s is detected as one at D / s is.
+
+        Parameters
+        ----------
+        sensitivity
+            A HEALPix map in RING order of the relative range s, which is 0 or between 0.05 and 20.
+            It is rounded to 2%.
+
+        Examples
+        --------
+        >>> DistanceCut(190, 0.1).with_sensitivity(np.linspace(0.7, 1.3, 48))
+        DistanceCut(190, 0.1) with a varying sensitivity
+        """
+        if self.sensitivity is not None:
+            raise ValueError("This selection has a sensitivity already: give it only one.")
+        found = SkyValues.from_ring(sensitivity, "The sensitivity")
+        low, high = _SENSITIVITIES
+        if not ((found.values == 0) | ((found.values >= low) & (found.values <= high))).all():
+            raise ValueError(f"The sensitivity is a relative range: 0, or {low:g} to {high:g}.")
+        steps = np.round(np.log(found.values.clip(low)) / _SENSITIVITY_STEP)
+        varying = copy.copy(self)
+        varying.sensitivity = found._replace(
+            values=np.exp(steps * _SENSITIVITY_STEP) * (found.values > 0)
+        )
+        return varying
+
+    def range_towards(self, direction: tuple[float, float] | None) -> float:
+        """The relative range towards (ra, dec) in degrees."""
+        if self.sensitivity is None:
+            return 1.0
+        if direction is None:
+            raise ValueError("it has no direction, which a varying sensitivity needs.")
+        if not (found := float(self.sensitivity.at(pixel_of(*direction)))):
+            raise ValueError("the selection's sensitivity is zero in its direction.")
+        return found
+
+    def digest(self) -> str:
+        """A hash of what it detects, however its arguments were written."""
+        values = {
+            name: (fixed_value(value), value.name)
+            if isinstance(value, pt.TensorVariable)
+            else value
+            for name, value in vars(self).items()
+            if name != "arguments"
+        }
+        return digest(type(self).__name__, values)
+
+    def __repr__(self) -> str:
+        footprint = " within a footprint" * (self.footprint is not None)
+        sensitivity = " with a varying sensitivity" * (self.sensitivity is not None)
+        return super().__repr__() + footprint + sensitivity
 
     def probability(self, z: Array, distance: Tensor) -> Tensor:
         """At fixed redshifts, and at the wave's distances for those."""
@@ -50,6 +139,38 @@ class Ignored(Selection):
 
     def probability(self, z: Array, distance: Tensor) -> Tensor:
         return pt.ones(z.shape)
+
+
+class GivenDistance(Selection):
+    r"""The selection for dark sirens without masses, whatever their threshold was.
+
+    Real detections depend on the masses, which a sky map leaves out. So each event's term is the
+    density of its direction, given everything else that was measured, in which the probability of
+    detection cancels:
+
+    .. math:: \frac{Z_i}{\beta_i} = \frac{\int L_i(D, \Omega)\, n(z, \Omega)\, dz\, d\Omega}
+              {\int L_i(D, \Omega)\, \bar n(z)\, dz\, d\Omega}
+
+    Here :math:`n` is the density of mergers times :math:`(1 + z)^s`, and :math:`\bar n` its mean
+    over the sky. H0 then comes from the galaxies alone, and an empty catalogue returns the prior.
+
+    Parameters
+    ----------
+    mass_slope
+        The exponent s, which is d ln(sensitive volume) / d ln(mass): 2.5 for neutron stars, and
+        1.5 to 2.5 for black holes. It stands for the redshifting of the masses that are left out.
+        A change of 1 moves the distances by about 0.3%.
+
+    Examples
+    --------
+    >>> GivenDistance().mass_slope
+    2.0
+    """
+
+    SLOPES = (0.0, 3.0)
+
+    def __init__(self, mass_slope: float = 2.0) -> None:
+        self.mass_slope = number(mass_slope, "GivenDistance: mass_slope", None, *self.SLOPES)
 
 
 class DistanceCut(Selection):
@@ -91,7 +212,13 @@ class Tabulated(Selection):
     It is interpolated linearly, and keeps its first and last redshift's values beyond them. It
     keeps its value below the nearest distance. It must have fallen to 1% of its peak at the
     farthest, and is zero beyond. With `z=None`, `probability` depends on the distance alone.
+
+    A table that changes with redshift describes redshifted masses. A `DarkSiren` therefore takes
+    it as `GivenDistance`, with the table's own slope.
     """
+
+    heaviest = math.inf
+    """The largest source-frame mass of the binaries that it was made for."""
 
     def __init__(self, z: Array | None, distance: Array, probability: Array) -> None:
         self.z = np.zeros(1) if z is None else np.asarray(z, float)

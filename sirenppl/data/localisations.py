@@ -150,7 +150,7 @@ class SkyMap:
     def distance(self) -> tuple[float, float]:
         """The mean and the standard deviation of the distance, in Mpc."""
         weights = self.density * self.tiles.areas * self.distnorm
-        total, first, second = _half_moments(self.distmu, self.distsigma, 4)[2:] @ weights
+        total, first, second = half_moments(self.distmu, self.distsigma, 4)[2:] @ weights
         return float(first / total), math.sqrt(second / total - (first / total) ** 2)
 
     measured_distance = distance
@@ -170,10 +170,10 @@ def ansatz_norm(mu: Array, sigma: Array) -> Array:
     >>> round(float(ansatz_norm(np.array(-100.0), np.array(200.0))), 10)
     0.0001192525
     """
-    return 1 / _half_moments(mu, sigma, 2)[2]
+    return 1 / half_moments(mu, sigma, 2)[2]
 
 
-def _half_moments(mu: Array, sigma: Array, highest: int) -> Array:
+def half_moments(mu: Array, sigma: Array, highest: int) -> Array:
     """The integrals of r**k Normal(r; mu, sigma) over r > 0, for k up to `highest`."""
     share = ndtr(mu / sigma)
     moments = [share, mu * share + sigma * np.exp(-((mu / sigma) ** 2) / 2) / math.sqrt(math.tau)]

@@ -15,6 +15,7 @@ from sirenppl.data.calls import list_names, warn
 from sirenppl.inference.groups import by_term, join_terms
 from sirenppl.inference.report import report
 from sirenppl.inference.sample import sample
+from sirenppl.likelihoods.core import same_selection
 
 _MAX_WAIC_VARIANCE = 0.4
 
@@ -84,13 +85,13 @@ def compare(
 ) -> pd.DataFrame:
     """Rank fits of the same data, as `az.compare` does, which takes the `options`.
 
-    All of a model's likelihoods count. Results whose terms are not densities of the same data
-    are refused. `refit` gives models by name, for `sp.loo`.
+    All of a model's likelihoods count. Results whose terms are not densities of the same data,
+    under the same selection, are refused. `refit` gives models by name, for `sp.loo`.
 
     Returns
     -------
     ArviZ's table. `high_pareto_k` names the events whose LOO is unreliable, `failed` the checks of
-    `sp.report` that failed, and `log_evidence` comes from fits on the grid.
+    `sp.report` that failed or could not run, and `log_evidence` comes from fits on the grid.
     """
     if ic not in ("loo", "waic"):
         raise ValueError(f"ic must be 'loo' or 'waic', got {ic!r}.")
@@ -106,7 +107,7 @@ def compare(
     table = az.compare(scores, **options)
     if ic == "loo":
         table["high_pareto_k"] = {k: ", ".join(high_pareto_k(v)) for k, v in scores.items()}
-    table["failed"] = {name: ", ".join(report(idata).failures) for name, idata in results.items()}
+    table["failed"] = {name: report(idata).objections for name, idata in results.items()}
     evidence = {name: idata.attrs.get("log_evidence", np.nan) for name, idata in results.items()}
     if np.isfinite(list(evidence.values())).any():
         table["log_evidence"] = evidence
@@ -172,4 +173,17 @@ def _common_terms(results: Mapping[str, xr.DataTree]) -> list[str]:
                 f"{refusal}: their data for {list_names(odd)} differ. Fit the same localisations, "
                 "or the same samples with the same prior."
             )
+        ours, theirs = (_selections(result)[terms] for result in (reference, idata))
+        if odd := [term for term in terms if not same_selection(ours[term], theirs[term])]:
+            raise ValueError(
+                f"{refusal}: for {list_names(odd)} their selections differ, and each term is "
+                f"divided by its selection's beta. They are {ours[odd[0]][0]} and "
+                f"{theirs[odd[0]][0]}. Fit both with the same one."
+            )
     return list(terms)
+
+
+def _selections(idata: xr.DataTree) -> pd.Series:
+    """Each term's selection, as its text and its hash."""
+    texts, hashes = (by_term(idata, label).fillna("") for label in ("selection", "selection_hash"))
+    return pd.Series(zip(texts, hashes, strict=True), texts.index)

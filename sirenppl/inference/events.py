@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 from scipy.special import softmax
 
 from sirenppl.data.columns import Array
 from sirenppl.inference.comparison import pointwise_loo
 from sirenppl.inference.groups import join_terms, scalar, stored
+from sirenppl.inference.model_fit import kolmogorov_test, predicted_levels
 
 _QUANTITIES = ("z", "distance", "mass_1", "mass_2")
 
@@ -63,10 +63,8 @@ def predictive_check(idata: xr.DataTree) -> pd.DataFrame:
     for name in _sirens(stored(idata, "events")):
         for quantity in _QUANTITIES:
             if f"{name}_{quantity}" in stored(idata, "predicted"):
-                observed, nodes, below = observed_and_predicted(idata, name, quantity)
-                levels = [np.interp(o, nodes, b) for o, b in zip(observed, below, strict=True)]
-                found = stats.ks_1samp(levels, stats.uniform.cdf, axis=1, method="asymp")
-                rows[name, quantity] = found.statistic.mean(), found.pvalue.mean()
+                levels = predicted_levels(*observed_and_predicted(idata, name, quantity))
+                rows[name, quantity] = kolmogorov_test(levels, levels.shape[1])
     index = pd.MultiIndex.from_tuples(rows, names=("likelihood", "quantity"))
     return pd.DataFrame(rows.values(), index, ["distance", "p"])
 

@@ -6,14 +6,15 @@ import numpy as np
 import xarray as xr
 
 from sirenppl.data.columns import Array
-from sirenppl.inference import grid
+from sirenppl.inference import grid, provenance
 from sirenppl.inference.backends.choice import Settings
 from sirenppl.inference.charts import Chart
+from sirenppl.inference.checks.sampler import MIN_ESS
 from sirenppl.inference.fit import MAX_THIN, Fit
 from sirenppl.inference.modes import Hopped, Hopper
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
-from sirenppl.inference.report import MIN_ESS, report
+from sirenppl.inference.report import report
 from sirenppl.inference.result import Recorder
 
 _ATTEMPTS = 3
@@ -53,6 +54,7 @@ def by_grid(
     idata["sample_stats"] = xr.Dataset({k: (tuple(coords), v) for k, v in stats.items()}, coords)
     idata["diagnostics"]["grid_error"] = found.error
     idata.attrs["method"] = "grid"
+    idata["inputs"] = provenance.inputs(posterior, idata)
     if posterior.prior_rows is not None:
         idata.attrs["log_evidence"] = found.log_evidence
     return idata, found.rows
@@ -118,6 +120,7 @@ def _record(
         idata["diagnostics"]["divergent_share"] = stats["diverging"].mean()
     idata["sample_stats"] = kept
     idata.attrs |= {"method": "nuts", "thin": step}
+    idata["inputs"] = provenance.inputs(fit.posterior, idata)
     return idata, np.concatenate(positions)
 
 

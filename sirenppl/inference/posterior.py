@@ -46,6 +46,8 @@ class Posterior:
         if model.discrete_value_vars:
             raise ValueError(f"{model.discrete_value_vars} are discrete: use pm.sample.")
         self.model, self.sirens, self.backend = model, sirens_in(model), backend
+        for siren in self.sirens:
+            siren.refuse_taken_names(model)
         with pytensor.config.change_flags(mode="FAST_COMPILE"):
             point = make_initial_point_fn(model=model, overrides=initvals)(seed)
         starts = [point[value.name] for value in model.value_vars]
@@ -135,6 +137,10 @@ class Posterior:
 
             return on_jax.batched(program)
         return on_numpy.batched(program)
+
+    def at_rows(self, tensors: Sequence[Tensor], rows: Array) -> list[Array]:
+        """The values of a siren's tensors, with one row per position."""
+        return self.function(self.own(tensors))(rows)
 
     def at_position(self, tensors: Sequence[Tensor], position: Tensor) -> list[Tensor]:
         """Tensors of the model's random variables, as graphs of `position`."""

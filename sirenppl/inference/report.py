@@ -1,31 +1,33 @@
 """Whether a fit can be trusted, from what its result stores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
-import arviz as az
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sirenppl.inference.fit import MAX_COMPRESSION_ERROR
-from sirenppl.inference.grid import MAX_GRID_ERROR
-from sirenppl.inference.modes import MAX_DRIFT, MIN_JUMPS
+from sirenppl.inference.checks import model, sampler, sums
+from sirenppl.inference.checks.verdict import Status, Stored, Verdict
 
-MAX_R_HAT = 1.01
-MIN_ESS = 400
-MAX_DIVERGENT_SHARE = 0.005
-_MIN_EFFECTIVE_SAMPLES = 10
-_NOTABLE_LOSS = 0.05
-_NOTABLE_MONTE_CARLO_ERROR, _MAX_MONTE_CARLO_ERROR = 0.25, 0.5
-_NOTABLE_VARIANCE = 1.0
-# The posterior's median distance from an end of the prior, over the prior's own.
-_NOTABLE_NEARNESS, _LEAST_NEARNESS = 0.4, 0.15
-_MAX_EVENTS_AT_EDGE = 0.5
-_MAX_UNRESOLVED_SHARE = 0.25
+ACCEPTABLE = (
+    "distances",
+    "masses",
+    "directions",
+    "injection reach",
+    "coverage",
+    "redshift edge",
+    "mass GP edge",
+    "rate GP edge",
+    "mass prior",
+    "lost galaxies",
+    "map distances",
+    "railing",
+)
+"""The checks of the model. Those of the numerics cannot be a deliberate choice."""
 
-type Status = Literal["ok", "note", "FAILED"]
+type _Judge = Callable[[Stored], Verdict]
 
 
 class Check(NamedTuple):
@@ -43,217 +45,148 @@ class Report:
 
     @property
     def failures(self) -> list[str]:
-        """The names of the checks that failed."""
-        return [check.name for check in self.checks if check.status == "FAILED"]
+        """The names of the checks that failed, with causes before their symptoms."""
+        return self._names("FAILED")
+
+    @property
+    def unchecked(self) -> list[str]:
+        """The names of the checks for which the result lacks the numbers."""
+        return self._names("not checked")
+
+    @property
+    def accepted(self) -> list[str]:
+        """The names of the checks that failed, and that `sample` was told to accept."""
+        return self._names("accepted")
 
     @property
     def trusted(self) -> bool:
-        return not self.failures
+        """Whether every check ran, and none failed but those that were accepted."""
+        return not self.objections
+
+    @property
+    def objections(self) -> str:
+        """The failed and the unchecked, as one line."""
+        return ", ".join([*self.failures, *(f"{name} not checked" for name in self.unchecked)])
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each check."""
         return pd.DataFrame(self.checks).set_index("name")
 
+    def _names(self, status: Status) -> list[str]:
+        return list(dict.fromkeys(check.name for check in self.checks if check.status == status))
+
     def __repr__(self) -> str:
-        lines = [
-            f"{c.status:>6}  {c.finding}" + ("" if c.status == "ok" else f"\n        {c.remedy}")
-            for c in self.checks
-        ]
-        failed = f"This fit has FAILED ({', '.join(self.failures)}): do not use it."
-        return "\n".join([*lines, "This fit can be trusted." if self.trusted else failed])
+        lines = []
+        for check in self.checks:
+            lines.append(f"{check.status:>6}  {check.name}: {check.finding}")
+            if check.status != "ok" and check.remedy:
+                lines.append(f"        {check.remedy}")
+        if self.failures:
+            lines.append(f"This fit has FAILED ({self.objections}): do not use it.")
+        elif self.unchecked:
+            lines.append(f"This fit cannot be trusted yet ({self.objections}): sample it again.")
+        else:
+            but = f", apart from what you accepted: {', '.join(self.accepted)}"
+            lines.append(f"This fit can be trusted{but * bool(self.accepted)}.")
+        return "\n".join(lines)
 
 
 def report(idata: xr.DataTree) -> Report:
-    """Judge a result of `sample`, fresh or read from a file."""
+    """Judge a result of `sample`, fresh or read from a file.
+
+    Parameters
+    ----------
+    idata
+        The result. One from an earlier version is "not checked" where it lacks the numbers.
+
+    Returns
+    -------
+    A `Report`, with `trusted`, `failures`, `unchecked`, `accepted` and `to_frame()`.
+    """
     if "diagnostics" not in idata.children:
         raise ValueError("This result has no diagnostics: it did not come from sp.sample.")
-    found = idata["diagnostics"].to_dataset()
-    checks = list(_grid(found) if "grid_error" in found else _sampler(idata, found))
-    if "interrupted" in found:
-        remedy = "These are the draws made so far. Sample again for a whole result."
-        checks.insert(0, Check("interrupted", "FAILED", "The fit was interrupted.", remedy))
-    if "compression_error" in found:
-        checks += _whole_likelihood(idata, found)
-    names = [str(k).removesuffix("event") for k in found.coords if str(k).endswith("_event")]
-    for name in names:
-        own = {str(k).removeprefix(name): v for k, v in found.items() if str(k).startswith(name)}
-        if "wall_foot" in own:
-            checks += [*_sums(name[:-1], own), *_processes(name[:-1], own)]
-        checks += _localised(name[:-1], own)
-    return Report((*checks, *_railing(found)))
+    fit = Stored(idata)
+    coords = map(str, idata["diagnostics"].coords)
+    sirens = [Stored(idata, k.removesuffix("_event")) for k in coords if k.endswith("_event")]
+    planned = [(siren, *check) for siren in sirens for check in _of_model(siren)]
+    planned += [(fit, *check) for check in _of_sampler(fit, sirens)]
+    planned += [(siren, *check) for siren in sirens for check in _of_sums(siren)]
+    planned.append((fit, "railing", sampler.railing))
+    accepted = idata.attrs.get("accepted", "").split(", ")
+    return Report(tuple(_run(*check, accepted) for check in planned))
 
 
-def _status(failed: bool = False, notable: bool = False) -> Status:
-    return "FAILED" if failed else "note" if notable else "ok"
+def checked_acceptances(accept: str | Collection[str]) -> list[str]:
+    names = [accept] if isinstance(accept, str) else list(accept)
+    if unknown := [name for name in names if name not in ACCEPTABLE]:
+        raise ValueError(f"accept takes the checks of the model, {ACCEPTABLE}, not {unknown}.")
+    return names
 
 
-def _grid(found: xr.Dataset) -> Iterator[Check]:
-    failed = found["grid_error"].item() > MAX_GRID_ERROR
-    yield Check(
-        "grid",
-        _status(failed),
-        "The grid did not resolve the posterior." if failed else "Independent draws from a grid.",
-        "Narrow the priors, or sample with method='nuts'.",
-    )
+def _run(stored: Stored, name: str, judge: _Judge, accepted: list[str]) -> Check:
+    try:
+        status, finding, remedy = judge(stored)
+    except KeyError:
+        status, finding, remedy = Verdict("not checked", "the result lacks its numbers.", "")
+    if status == "FAILED" and name in accepted:
+        status = "accepted"
+    return Check(name, status, f"in {stored.name}, " * bool(stored.name) + finding, remedy)
 
 
-def _sampler(idata: xr.DataTree, found: xr.Dataset) -> Iterator[Check]:
-    draws = idata["posterior"].to_dataset()[list(found["free_variable"].values)]
-    with np.errstate(all="ignore"):
-        r_hats = {name: v.fillna(np.inf).max().item() for name, v in az.rhat(draws).items()}
-        sizes = {name: v.fillna(0).min().item() for name, v in az.ess(draws).items()}
-    worst, slowest = max(r_hats, key=r_hats.__getitem__), min(sizes, key=sizes.__getitem__)
-    yield Check(
-        "convergence",
-        _status(r_hats[worst] > MAX_R_HAT or sizes[slowest] < MIN_ESS),
-        f"Largest R-hat {r_hats[worst]:.3f} ({worst}); "
-        f"smallest bulk ESS {sizes[slowest]:.0f} ({slowest}).",
-        f"R-hat must be at most {MAX_R_HAT} and ESS at least {MIN_ESS}: take more draws, in two "
-        "or more chains.",
-    )
-    if "mode_jumps" in found:
-        jumps, drift = found["mode_jumps"].item(), found["mode_drift"].item()
-        yield Check(
-            "modes",
-            _status(jumps < MIN_JUMPS or drift > MAX_DRIFT),
-            f"The posterior has separate modes. Each draw made {jumps:.0f} jumps along them, and "
-            f"their weights last drifted by {drift:.3f}.",
-            "The modes' weights are not settled. With three free numbers or fewer, the grid "
-            "weighs them exactly.",
-        )
+def _of_model(siren: Stored) -> Iterator[tuple[str, _Judge]]:
+    """What applies follows from the inputs, so that a check without its numbers cannot vanish."""
+    if "counted_events" in siren and not siren["counted_events"]:
         return
-    share = found["divergent_share"].item()
-    yield Check(
-        "divergences",
-        _status(share >= MAX_DIVERGENT_SHARE),
-        f"{share:.2%} of the transitions diverged.",
-        "Raise target_accept, or narrow priors that reach absurd values.",
-    )
+    if siren.has_injections and not siren.is_given_distance:
+        yield "injection reach", model.injection_reach
+    if siren.has_masses:
+        yield "coverage", model.coverage
+    yield "redshift edge", model.redshift_edge
+    for kind in _processes(siren):
+        yield f"{kind} GP edge", partial(model.gp_edge, kind)
+    if siren.has_hosts:
+        yield "lost galaxies", model.lost_galaxies
+        yield "directions", model.directions
+    if siren.is_given_distance:
+        yield "mass prior", model.mass_prior
+    else:
+        yield "distances", model.distances
+    if siren.has_masses:
+        yield "masses", model.masses
+        yield "fixed masses", model.fixed_masses
+    yield "table resolution", sums.table_resolution
+    if siren.has_hosts or "in_catalogue" in siren:
+        yield "catalogue", model.catalogue
 
 
-def _whole_likelihood(idata: xr.DataTree, found: xr.Dataset) -> Iterator[Check]:
-    error = found["compression_error"].item()
-    yield Check(
-        "compression",
-        _status(error > MAX_COMPRESSION_ERROR),
-        f"Sampled on {found['points_used'].item():,} of {found['points_given'].item():,} points; "
-        f"the error in ln L scatters by {error:.3f}.",
-        f"It must be at most {MAX_COMPRESSION_ERROR}: sample with compress=False.",
-    )
-    errors = found["monte_carlo_error"].to_series()
-    widths = {name: idata["posterior"][name].std().item() for name in errors.index}
-    if ratios := {name: errors[name] / width for name, width in widths.items() if width > 0}:
-        worst = max(ratios, key=ratios.__getitem__)
-        shown = [name for name in ratios if name in ("H0", worst)]
-        yield Check(
-            "Monte Carlo error",
-            _status(
-                ratios[worst] > _MAX_MONTE_CARLO_ERROR, ratios[worst] > _NOTABLE_MONTE_CARLO_ERROR
-            ),
-            "Finite samples and injections move the mean of "
-            + " and of ".join(f"{n} by {errors[n]:.2g} ({ratios[n]:.2f} sd)" for n in shown)
-            + "; no other moves more.",
-            "Use more injections, or more samples per event.",
-        )
+def _of_sampler(fit: Stored, sirens: list[Stored]) -> Iterator[tuple[str, _Judge]]:
+    if "interrupted" in fit:
+        yield "interrupted", sampler.interrupted
+    if fit.idata.attrs.get("method") == "grid":
+        yield "grid", sampler.grid
+        yield "draws", sampler.draws
+    else:
+        yield "convergence", sampler.convergence
+        has_modes = "mode_jumps" in fit or "mode_drift" in fit
+        yield ("modes", sampler.modes) if has_modes else ("divergences", sampler.divergences)
+    if any(siren.has_masses for siren in sirens):
+        yield "compression", sampler.compression
+        yield "Monte Carlo error", sums.monte_carlo_error
 
 
-def _railing(found: xr.Dataset) -> Iterator[Check]:
-    nearness = found["nearness_to_end"]
-    ends = nearness.to_series().loc[lambda ratio: ratio < _NOTABLE_NEARNESS].index
-    named = ", ".join(f"{name} at its {end} end" for name, end in ends)
-    yield Check(
-        "railing",
-        _status(
-            (nearness.where(found["is_cosmological"]) < _LEAST_NEARNESS).any().item(), any(ends)
-        ),
-        f"The posterior piles up against the prior: {named}."
-        if named
-        else "No parameter piles up against an end of its prior.",
-        "The prior, not the data, sets that limit: widen it, or quote a one-sided bound.",
-    )
+def _of_sums(siren: Stored) -> Iterator[tuple[str, _Judge]]:
+    if siren.has_masses:
+        yield "wall", sums.wall
+        yield "variance", sums.variance
+        yield "effective samples", sums.effective_samples
+    elif siren.has_injections and not siren.is_given_distance:
+        yield "injections", sums.injections
+    for kind in _processes(siren):
+        yield f"{kind} GP resolution", partial(sums.gp_resolution, kind)
+    if "share_without_distance" in siren:
+        yield "map distances", sums.map_distances
 
 
-def _sums(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
-    fewest, foot = found["fewest_effective_injections"].item(), found["wall_foot"].item()
-    yield Check(
-        "wall",
-        _status(not fewest >= foot),
-        f"{name}: at least {fewest:,.0f} effective injections, and the wall begins at {foot:,.0f}.",
-        "The wall, not the data, shaped this posterior: use more injections.",
-    )
-    varying = found["varying_variance"].item()
-    yield Check(
-        "variance",
-        _status(notable=varying > _NOTABLE_VARIANCE),
-        f"{name}: the variance of ln L is {found['log_likelihood_variance'].item():.2g}, of which "
-        f"{varying:.2g} differs between draws.",
-        "Noise may reshape the posterior: use more injections, or more samples per event.",
-    )
-    sizes = found["effective_samples"].to_series()
-    yield Check(
-        "effective samples",
-        _status(notable=sizes.min() < _MIN_EFFECTIVE_SAMPLES),
-        f"{name}: {sizes.idxmin()} has the fewest effective samples, {sizes.min():.0f}.",
-        f"Give more samples for the {np.sum(sizes < _MIN_EFFECTIVE_SAMPLES)} events that have "
-        f"under {_MIN_EFFECTIVE_SAMPLES}.",
-    )
-    lost = found["lost_share"].to_series().sort_values(ascending=False)
-    shown = lost[lost >= min(lost.max(), _NOTABLE_LOSS)].head(5)
-    shares = ", ".join(f"{share:.0%} of {event}" for event, share in shown.items())
-    yield Check(
-        "coverage",
-        _status(notable=lost.max() > _NOTABLE_LOSS),
-        f"{name}: samples outside the injections' masses: {shares if lost.max() else 'none'}.",
-        "They do not count. Injections over a wider range of masses would bring them back.",
-    )
-
-
-def _localised(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
-    if "in_catalogue" in found:
-        shares, left_out = found["in_catalogue"], found["galaxies_left_out"].item()
-        yield Check(
-            "catalogue",
-            "ok",
-            f"{name}: {shares.sum().item():.1f} of {shares.size} hosts are expected among the "
-            f"{found['galaxies'].item():,} galaxies"
-            + (f"; not used: {left_out}." if left_out else "."),
-            "",
-        )
-    if "fewest_allowed_injections" in found:
-        count, least = (
-            found[k].item() for k in ("effective_injections", "fewest_allowed_injections")
-        )
-        yield Check(
-            "injections",
-            _status(not count >= least),
-            f"{name}: {count:,.0f} effective injections, of the {least:,.0f} that are needed.",
-            "Use more injections.",
-        )
-    if "share_without_distance" in found:
-        lost = found["share_without_distance"].to_series()
-        yield Check(
-            "map distances",
-            _status(notable=lost.max() > _NOTABLE_LOSS),
-            f"{name}: {lost.max():.2%} of the map of {lost.idxmax()} has no distance, and no other "
-            "map has more.",
-            "Those pixels do not count.",
-        )
-
-
-def _processes(name: str, found: dict[str, xr.DataArray]) -> Iterator[Check]:
-    for kind in ("mass", "rate"):
-        if (count := found.get(f"events_at_{kind}_edge")) is not None:
-            yield Check(
-                f"{kind} GP edge",
-                _status(count.item() > _MAX_EVENTS_AT_EDGE),
-                f"{name}: {count.item():.2f} events lie at the edges of the {kind} GP's domain.",
-                "An edge acts as a known scale and fakes a measurement: widen the domain.",
-            )
-        if (share := found.get(f"{kind}_unresolved_share")) is not None:
-            yield Check(
-                f"{kind} GP resolution",
-                _status(share.item() > _MAX_UNRESOLVED_SHARE),
-                f"{name}: {share.item():.0%} of the {kind} GP's length scales are too short for "
-                "its basis.",
-                "Give it a larger basis.",
-            )
+def _processes(siren: Stored) -> list[str]:
+    labels = ("events_at_{}_edge", "{}_unresolved_share")
+    return [k for k in ("mass", "rate") if any(label.format(k) in siren for label in labels)]

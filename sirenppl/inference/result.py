@@ -6,18 +6,19 @@ import pytensor.tensor as pt
 import xarray as xr
 
 from sirenppl.data.columns import Array
-from sirenppl.inference import details, monte_carlo
+from sirenppl.inference import details, model_fit, monte_carlo
 from sirenppl.inference.charts import Chart
 from sirenppl.inference.fit import spread
 from sirenppl.inference.posterior import Posterior, Subsets
 from sirenppl.inference.progress import Phase
 from sirenppl.inference.railing import railing
+from sirenppl.inference.rates import local_rates
 from sirenppl.likelihoods.core import Siren
 from sirenppl.likelihoods.sampled import relative_variance
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CHECKED_DRAWS = 200
-_MPC3_PER_GPC3 = 1e9
+_FEWEST_CHECKED_DRAWS = 32
 
 
 class Recorder:
@@ -59,17 +60,15 @@ class Recorder:
         draws = values["draws"]
         curves = {name: draws.pop(name) for name in self._curves}
         diagnostics = self._check(rows, draws, subsets, phase)
+        selected = {}
         for siren, sums in self._sampled:
             found, square = (
                 values["sums"][p.name][..., 0] for p in (sums.injections, sums.squares)
             )
             fewest = diagnostics[f"{siren.name}_fewest_effective_injections"]
             fewest[...] = min(fewest, 1 / relative_variance(found, square, sums.total).max())
-            if sums.years is not None:
-                # Under a prior of 1 / rate, the expected number of detections is Gamma(N).
-                exposure = sums.years * found * np.exp(sums.log_selection_scale) / _MPC3_PER_GPC3
-                expected = rng.gamma(self._posterior.counted[siren.name].sum(), size=found.shape)
-                draws[f"{siren.name}_local_rate"] = expected / exposure
+            selected[siren] = found * np.exp(sums.log_selection_scale)
+        draws |= local_rates(self._posterior, selected, rng)
         groups = {"posterior": draws, "log_likelihood": values["terms"], "curves": curves}
         tree = _labelled(self._posterior, groups)
         tree["diagnostics"] = diagnostics
@@ -92,9 +91,9 @@ class Recorder:
             for points in (sums.samples, sums.injections):
                 exact[points] = monte_carlo.moments(points, factors[points], parameters, phase)
             found = exact[sums.samples], exact[sums.injections]
-            (z,) = self._posterior.function(self._posterior.own([sums.space.z]))(rows[checked])
+            (z,) = self._posterior.at_rows([sums.space.z], rows[checked])
             parts.append(monte_carlo.describe(siren, sums, factors[sums.samples], *found, z))
-            parts.append(self._resolution(siren, draws))
+            parts.append(self._resolution(siren, rows))
         totals = {points: found.totals for points, found in exact.items()}
         for siren, sums in self._sampled:
             totals[sums.samples] = totals[sums.samples] * self._posterior.counted[siren.name]
@@ -118,32 +117,50 @@ class Recorder:
             {f"{siren.name}_event": siren.events for siren in self._posterior.sirens},
         )
 
-    def _resolution(self, siren: Siren, draws: dict[str, Array]) -> xr.Dataset:
+    def _resolution(self, siren: Siren, rows: Array) -> xr.Dataset:
         """For each GP, the share of draws with a length scale below what its basis resolves."""
         shares = {}
         for kind in ("mass", "rate"):
             if process := getattr(siren.population, kind).process:
-                length_scale = draws.get(process.length_scale.name, process.fixed_length_scale)
-                if length_scale is not None:
-                    unresolved = np.mean(length_scale < process.shortest_resolved)
-                    shares[f"{siren.name}_{kind}_unresolved_share"] = unresolved
+                (lengths,) = self._posterior.at_rows([process.length_scale], rows)
+                unresolved = np.mean(lengths < process.shortest_resolved)
+                shares[f"{siren.name}_{kind}_unresolved_share"] = unresolved
         return xr.Dataset(shares)
 
 
-def add_details(
-    idata: xr.DataTree, posterior: Posterior, rows: Array, rng: np.random.Generator
+def judge_model(
+    idata: xr.DataTree, posterior: Posterior, rows: Array, rng: np.random.Generator, keep: bool
 ) -> None:
-    """Add the groups `prior`, `events` and `predicted` to the result of these positions."""
+    """Hold the events against the fitted model. With `keep`, add `events` and `predicted`."""
+    checked = spread(np.arange(len(rows)), _CHECKED_DRAWS if keep else _FEWEST_CHECKED_DRAWS)
+    factors = posterior.factors(rows[checked])
+    events = xr.Dataset()
+    predicted = xr.Dataset()
+    for siren in posterior.sirens:
+        fitted = details.fit_events(posterior, siren, rows[checked], factors, rng)
+        terms = np.concatenate(idata["log_likelihood"].dataset[siren.name].values)[checked]
+        found = model_fit.measure(posterior, siren, rows[checked], fitted, terms)
+        for label, value in found.items():
+            idata["diagnostics"][f"{siren.name}_{label}"] = value
+        if keep:
+            events.update(details.events_group(siren, fitted))
+            predicted.update(details.predicted_group(siren, fitted))
+    if keep and posterior.sirens:
+        idata["events"] = events
+        idata["predicted"] = predicted
+
+
+def add_details(idata: xr.DataTree, posterior: Posterior, rows: Array) -> None:
+    """Add the group `prior`, and each event's likelihood of H0, to the result."""
     if posterior.prior_rows is not None:
         variables = [*posterior.model.free_RVs, *posterior.model.deterministics]
         values = posterior.function(variables)(posterior.prior_rows)
         draws = {v.name: value[None] for v, value in zip(variables, values, strict=True)}
         idata["prior"] = _labelled(posterior, {"prior": draws})["prior"]
     if posterior.sirens:
-        groups = details.events_and_predictions(posterior, spread(rows, _CHECKED_DRAWS), rng)
         likeliest = rows[np.argmax(idata["sample_stats"].dataset["lp"].values)]
         scans = details.scans(posterior, likeliest, Chart.of_prior(posterior))
-        idata["events"], idata["predicted"] = groups["events"].merge(scans), groups["predicted"]
+        idata["events"] = idata["events"].to_dataset().merge(scans)
 
 
 def _labelled(posterior: Posterior, groups: dict[str, dict[str, Array]]) -> xr.DataTree:

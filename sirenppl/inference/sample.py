@@ -16,10 +16,10 @@ from sirenppl.inference.fit import Fit
 from sirenppl.inference.methods import by_grid, by_nuts, suits_grid
 from sirenppl.inference.posterior import Posterior
 from sirenppl.inference.progress import Phases
-from sirenppl.inference.report import report
-from sirenppl.inference.result import add_details
+from sirenppl.inference.report import checked_acceptances, report
+from sirenppl.inference.result import add_details, judge_model
 from sirenppl.likelihoods.core import sirens_in
-from sirenppl.numerics.threads import using_cores
+from sirenppl.numerics.threads import one_at_a_time, using_cores
 
 # A GP's posterior needs short steps. A sharp mass edge makes ln L rough, and a high target would
 # then shrink the step until it resolves single samples.
@@ -29,6 +29,7 @@ ensemble_rng: ContextVar[np.random.Generator | None] = ContextVar("ensemble_rng"
 """Within a realisation, it seeds the fits that are given no seed."""
 
 
+@one_at_a_time
 @checked_call
 def sample(
     draws: int = 1000,
@@ -43,6 +44,7 @@ def sample(
     compress: bool = True,
     details: bool | None = None,
     leave_out: str | Collection[str] = (),
+    accept: str | Collection[str] = (),
     initvals: Mapping[str, Any] | None = None,
     cores: int | None = None,
     progressbar: bool = True,
@@ -79,6 +81,9 @@ def sample(
         default it does, except within an ensemble, where it is also quiet.
     leave_out
         Events whose terms are recorded, but do not count.
+    accept
+        Names of the report's checks of the model that may fail, such as "masses" for a wrong mass
+        model in a study of bias. The result records them.
     initvals
         Starting values by variable name.
     cores
@@ -98,6 +103,7 @@ def sample(
         raise ValueError(f"target_accept must be between 0 and 1, got {target_accept}.")
     if method not in ("auto", "grid", "nuts"):
         raise ValueError(f"method must be 'auto', 'grid' or 'nuts', got {method!r}.")
+    accepted = checked_acceptances(accept)
     model = model or pm.Model.get_context(error_if_none=False)
     if model is None:
         raise TypeError("Call sp.sample inside `with pm.Model():`, or give it `model=`.")
@@ -119,18 +125,18 @@ def sample(
             idata, rows = by_grid(posterior, (chains, draws), phases, rng)
         else:
             idata, rows = by_nuts(Fit(posterior, phases, rng, compress), settings, thin)
-        if details:
-            # An interrupt here must not cost the draws.
-            with phases("details"), suppress(KeyboardInterrupt):
-                add_details(idata, posterior, rows, rng)
-    idata["inputs"] = provenance.inputs(posterior, idata)
+        # An interrupt here must not cost the draws.
+        with phases("details"), suppress(KeyboardInterrupt):
+            judge_model(idata, posterior, rows, rng, keep=details)
+            if details:
+                add_details(idata, posterior, rows)
     idata.attrs |= {"backend": posterior.backend, "random_seed": str(random_seed)}
+    idata.attrs["accepted"] = ", ".join(accepted)
     idata.attrs.update(provenance.versions(posterior).items())
     idata.attrs |= {f"{title}_seconds": seconds for title, seconds in phases.seconds.items()}
     verdict = report(idata)
     if not quiet:
         print(verdict)
     if not verdict.trusted:
-        failures = ", ".join(verdict.failures)
-        warn(f"The fit failed its checks ({failures}): see sp.report(idata).")
+        warn(f"The fit failed its checks ({verdict.objections}): see sp.report(idata).")
     return idata

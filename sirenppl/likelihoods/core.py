@@ -1,7 +1,8 @@
 """What every siren likelihood shares: one observed variable with a term for each event."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -10,11 +11,17 @@ import pytensor.tensor as pt
 
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.calls import list_names, require_type, warn
-from sirenppl.data.columns import Array
+from sirenppl.data.columns import BINARY_UNITS, Array, Columns
 from sirenppl.data.digests import digest
+from sirenppl.data.duplicates import refuse_duplicates
+from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
+from sirenppl.data.thresholds import require_same_threshold
+from sirenppl.likelihoods.coverage import refuse_unreached
+from sirenppl.likelihoods.fixed_scales import fixed_masses
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
+from sirenppl.likelihoods.smoothing import euclidean_weights
 from sirenppl.numerics.evaluation import interpret
 from sirenppl.numerics.parameters import Tensor, active_model
 from sirenppl.population import Population
@@ -23,6 +30,12 @@ from sirenppl.selection import Ignored, Selection
 _MASS_CURVE_NODES = 160
 _RATE_CURVE_NODES = 64
 _COSMIC_Z = np.linspace(0, 3, 61)
+
+
+class RedshiftEdge(NamedTuple):
+    name: str
+    z: float
+    is_far: bool
 
 
 class Siren:
@@ -67,11 +80,40 @@ class Siren:
         self.curves: list[str] = []
         self.summaries: dict[str, Any] = {}
         self._label = name
-        for other in sirens_in(model):
-            if twice := sorted(set(self.events) & set(other.events)):
-                raise ValueError(
-                    f"{list_names(twice)} would be counted twice: in {other.name!r} and {name!r}."
-                )
+        refuse_duplicates({siren.name: siren.observed for siren in (*sirens_in(model), self)})
+        self.refuse_taken_names(model)
+        if isinstance(selection, Injections):
+            if isinstance(observed, Events):
+                require_same_threshold(observed, selection)
+            refuse_unreached(self.measured_distances, self.events, selection)
+
+    @cached_property
+    def measured_distances(self) -> Array:
+        """Each event's distance and its error in Mpc, as rows."""
+        return np.array([_measured_distance(event) for event in self.observed.values()])
+
+    @property
+    def rate_name(self) -> str:
+        """The name under which a result holds the merger rate at z = 0."""
+        return f"{self.name}_local_rate"
+
+    def refuse_taken_names(self, model: pm.Model) -> None:
+        """A result must not put a variable of its own in the place of one of the model's."""
+        if self.rate_name in model.root.named_vars:
+            raise ValueError(
+                f"The name {self.rate_name!r} is kept for the merger rate of the likelihood "
+                f"{self.name!r}. Call your variable something else."
+            )
+
+    def redshift_edges(self) -> list[RedshiftEdge]:
+        """The fixed redshifts at which the mergers begin or end."""
+        low, high = self.population.z_range
+        edges = [RedshiftEdge("the end of z_range", high, is_far=True)]
+        return edges + [RedshiftEdge("the start of z_range", low, is_far=False)] * (low > 0)
+
+    def summaries_given(self, z: Array) -> dict[str, Any]:
+        """Further diagnostics, which need the events' fitted (draw, event) redshifts."""
+        return {}
 
     def _observe(self, log_evidence: Tensor, log_selection: Any, is_valid: Tensor) -> None:
         terms = log_evidence - log_selection
@@ -100,6 +142,7 @@ class Siren:
         self.sums = sums
         self._observe(sums.log_evidence, sums.log_selection, sums.is_valid)
         pm.Potential(f"{self._label}_wall", sums.wall())
+        self.summaries["fixed_masses"] = ", ".join(fixed_masses(self.population, self.cosmology))
         masses = np.geomspace(*sums.mass_range, _MASS_CURVE_NODES)
         spectrum = self.population.required_mass().pdf(masses)
         self._add_curve("mass_spectrum", "mass", masses, spectrum)
@@ -122,13 +165,28 @@ class Siren:
             "cosmology": repr(self.cosmology),
             "population": repr(self.population),
             "selection": repr(selection),
-            "selection_hash": digest(selection if isinstance(selection, Injections) else None),
+            "selection_hash": self._selection_digest(),
         }
         priors = [sources[event].prior if event in sources else "given" for event in self.events]
         return found | ({"sampling_prior": priors} if sources else {})
 
     def _data_of(self, event: str) -> Any:
-        return self.observed[event]
+        data = self.observed[event]
+        return _used_columns(data) if isinstance(data, dict) else data
+
+    def _selection_digest(self) -> str:
+        """Terms are comparable only under selections for which this is equal."""
+        found = self.selection
+        return found.digest() if isinstance(found, Selection) else self.injections_digest
+
+    @cached_property
+    def injections_digest(self) -> str:
+        """A hash of what the likelihood uses of its injections, if it has any."""
+        if not isinstance(found := self.selection, Injections):
+            return ""
+        used = {name: getattr(found, name) for name in ("total", "years", "has_secondary")}
+        footprint = {"footprint": found.footprint} if found.footprint else {}
+        return digest(used | footprint | {"table": _used_columns(found.table)})
 
     def _measure(self) -> str:
         """What the terms are densities of."""
@@ -168,6 +226,25 @@ class Siren:
 def sirens_in(model: pm.Model) -> list[Siren]:
     """The siren likelihoods of a model."""
     return [rv.owner.op.siren for rv in model.root.observed_RVs if hasattr(rv.owner.op, "siren")]
+
+
+def same_selection(first: tuple[str, str], second: tuple[str, str]) -> bool:
+    """Whether two recorded (text, hash) are of one selection."""
+    # Results of format 1 hold an analytic selection as text alone.
+    part = 0 if digest(None) in (first[1], second[1]) else 1
+    return first[part] == second[part]
+
+
+def _used_columns(table: Columns) -> Columns:
+    return {name: table[name] for name in BINARY_UNITS if name in table}
+
+
+def _measured_distance(event: Any) -> tuple[float, float]:
+    if not isinstance(event, dict):
+        return event.measured_distance()
+    distance = event["luminosity_distance"]
+    weights = euclidean_weights(event)
+    return np.average(distance, weights=weights), np.cov(distance, aweights=weights, ddof=0) ** 0.5
 
 
 def _placeholder(terms: Tensor, size: Tensor) -> Tensor:

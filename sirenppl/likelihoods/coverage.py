@@ -1,13 +1,30 @@
-"""The masses that the found injections reach.
+"""The masses and the distances that the found injections reach.
 
-Outside that range the selection sum is zero by construction, so a flexible model could put mergers
-there for free. Samples outside it therefore do not count.
+Outside their masses the selection sum is zero by construction, so a flexible model could put
+mergers there for free. Samples outside them therefore do not count.
 """
 
 import numpy as np
 
+from sirenppl.data.calls import list_names
 from sirenppl.data.columns import Array, Columns
+from sirenppl.data.injections import Injections
 from sirenppl.fiducial import Fiducial
+
+_ERRORS_BEYOND = 2.0
+
+
+def refuse_unreached(distances: Array, events: list[str], injections: Injections) -> None:
+    """Refuse events whose (distance, error) lies clearly beyond every found injection."""
+    farthest = injections["luminosity_distance"].max()
+    beyond = np.flatnonzero(distances[:, 0] - _ERRORS_BEYOND * distances[:, 1] > farthest)
+    # By chance the farthest of all is an event, if there are few injections.
+    if beyond.size and len(injections) > 100 * len(events) / beyond.size:
+        raise ValueError(
+            f"The found injections end at {farthest:.4g} Mpc, but {beyond.size} of the events lie "
+            f"beyond: {list_names([events[k] for k in beyond])}. Use injections that reach "
+            "wherever the events do, with distances in Mpc."
+        )
 
 
 class Coverage:

@@ -1,40 +1,46 @@
 """Redshifts from a galaxy catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
 from sirenppl.cosmology import Cosmology, DistanceLadder
 from sirenppl.data.calls import checked_call, list_names, require_type
 from sirenppl.data.columns import Array
+from sirenppl.data.digests import digest
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone
 from sirenppl.data.volumes import HostList
+from sirenppl.hosts import extent
 from sirenppl.hosts.hosts import Hosts
+from sirenppl.hosts.sky_zones import SkyZones
+from sirenppl.likelihoods import directions, mass_selection, results
 from sirenppl.likelihoods.blame import each_event
+from sirenppl.likelihoods.core import RedshiftEdge
 from sirenppl.likelihoods.host_table import CatalogueTable
 from sirenppl.likelihoods.layers import Layer, layers_of
 from sirenppl.likelihoods.localised import LocalisedSiren
 from sirenppl.likelihoods.ops.weighted_sums import Factors
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.likelihoods.sightlines import lists
+from sirenppl.likelihoods.sightlines.isotropic import IsotropicLines
 from sirenppl.likelihoods.sightlines.lines import Line
 from sirenppl.likelihoods.sightlines.patches import patch_of, statistic_gain
 from sirenppl.likelihoods.sightlines.ranking import host_probabilities
-from sirenppl.likelihoods.sightlines.reduction import Reduction
+from sirenppl.likelihoods.sightlines.reduction import Reduced, Reduction
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
-from sirenppl.numerics.evaluation import interpret
 from sirenppl.numerics.parameters import Tensor, fixed_value
+from sirenppl.numerics.threads import one_at_a_time
 from sirenppl.population import Population
-from sirenppl.selection import Ignored, Selection
+from sirenppl.selection import GivenDistance, Ignored, Selection
 
 _CURVE_NODES = 64
-_RANKING_DRAWS = 400
+# Too few galaxies just beyond the events also push them inwards.
+_DEPTH_OVER_EVENTS = 1.25
 
 
 class DarkSiren(LocalisedSiren):
@@ -51,14 +57,18 @@ class DarkSiren(LocalisedSiren):
         The rate's evolution, which is constant by default. With a mass model and `Events`, the
         masses are fitted too.
     selection
-        A model from `sp.selection`, or `Injections`, which need a mass model.
+        A model from `sp.selection`, or `Injections`, which need a mass model. For events without
+        masses, one that depends on the masses is taken as `selection.GivenDistance`. If the
+        events were chosen by direction, give `selection.within(footprint)`.
     observed
         A list or a dict of `Cone`, `SkyMap` and `ErrorVolume`, or of `HostList`; or `Events` with
-        `ra` and `dec`.
+        `ra` and `dec`. With a mass model, some events may lack those.
     """
 
     _hosts: Hosts | None = None
+    _conditional: GivenDistance | None = None
 
+    @one_at_a_time
     @checked_call
     def __init__(
         self,
@@ -78,7 +88,7 @@ class DarkSiren(LocalisedSiren):
                     "Lists of hosts take hosts=None, and all other events take sp.Hosts. Give each "
                     "kind a DarkSiren of its own."
                 )
-            self._sum_lists(self._detection(selection, cosmology))
+            self._sum_lists(selection)
             return
         require_type("hosts", hosts, Hosts)
         self._hosts = None if hosts.is_empty else hosts
@@ -87,7 +97,7 @@ class DarkSiren(LocalisedSiren):
         if self._with_masses:
             self._sum_samples(cosmology, ladder, selection)
         else:
-            self._sum_lines(ladder, self._detection(selection, cosmology))
+            self._sum_lines(ladder, selection)
         z = np.linspace(0, hosts.z_range[1], _CURVE_NODES)
         self._add_curve("completeness", "host_z", z, hosts.completeness(z))
         self.summaries |= {
@@ -95,7 +105,12 @@ class DarkSiren(LocalisedSiren):
             "galaxies_left_out": "; ".join(f"{n:,} {why}" for why, n in hosts.left_out.items()),
             "fiducial_Om0": hosts.fiducial.Om0,
         }
+        if self._hosts:
+            share, cause = hosts.unexpected_loss
+            self.summaries |= {"unexpected_loss": share, "unexpected_loss_cause": cause}
+            self.summaries["redshift_prior"] = "{:.4g} to {:.4g}".format(*hosts.sample.support)
 
+    @one_at_a_time
     def host_probabilities(self, event: str, idata: xr.DataTree) -> pd.DataFrame:
         """The galaxies in an event's directions, from the likeliest host down.
 
@@ -106,10 +121,13 @@ class DarkSiren(LocalisedSiren):
             raise ValueError(f"There is no event {event!r}, only {list_names(self.events)}.")
         if self._hosts is None:
             raise ValueError("Hosts are ranked in fits that have a catalogue.")
+        if isinstance(data := self.observed[event], dict) and "ra" not in data:
+            raise ValueError(f"The samples of {event!r} have no directions, so no hosts to rank.")
+        results.require_fit_of(self, idata)
         index = self.events.index(event)
         if sums := self.sums:
             assert self._table
-            tables = _at_draws(sums.sample_factors[1:], idata)
+            tables = results.at_draws(sums.sample_factors[1:], idata)
             factors = Factors(self._table.shared.get_value(borrow=True), *tables)
             points = sums.samples.by_segment()[index]
             rows, probabilities = self._table.host_probabilities(
@@ -124,7 +142,7 @@ class DarkSiren(LocalisedSiren):
                 patch_of(self.observed[event], self._selection),
                 self._reduction,
                 lines.ladder.z,
-                *_at_draws([lines.ladder.log_distances, pt.stack(densities)], idata),
+                *results.at_draws([lines.ladder.log_distances, pt.stack(densities)], idata),
             )
         columns = {k: v[rows] for k, v in self._hosts.galaxies.table.items() if v.ndim == 1}
         table = pd.DataFrame(columns | {"probability": probabilities}, index=rows)
@@ -137,33 +155,122 @@ class DarkSiren(LocalisedSiren):
             "hosts_hash": hosts.digest if hosts else "",
         }
 
-    def _sum_lines(self, ladder: DistanceLadder, selection: Selection) -> None:
+    def redshift_edges(self) -> list[RedshiftEdge]:
+        edges = super().redshift_edges()
+        if (hosts := self._hosts) and hosts.is_complete:
+            z, sigma, *_ = hosts.sample.redshifts
+            end = min(hosts.z_range[1], extent.own_z_range(z, sigma)[1])
+            edges.append(RedshiftEdge("the end of the complete catalogue", end, is_far=True))
+        return edges
+
+    def summaries_given(self, z: Array) -> dict[str, Any]:
+        hosts = self._hosts
+        if not (hosts and hosts.is_complete):
+            return {}
+        depth = min(_DEPTH_OVER_EVENTS * float(np.quantile(z, 0.95)), hosts.z_range[1])
+        nodes = np.linspace(hosts.z_range[0], depth, 1001)[1:]
+        volume = np.cumsum(hosts.fiducial.volume(nodes))
+        middle = np.interp(volume[-1] / 2, volume, nodes)
+        near, far = np.histogram(hosts.sample.redshifts.z, [hosts.z_range[0], middle, depth])[0]
+        return {"near_galaxies": near, "far_galaxies": far, "depth_of_events": depth}
+
+    def _measure(self) -> str:
+        return "direction given distance" if self._conditional else super()._measure()
+
+    def _selection_digest(self) -> str:
+        if self._conditional:  # Only its response across the sky is left in the terms.
+            return digest(self.selection.footprint, getattr(self.selection, "sensitivity", None))
+        return super()._selection_digest()
+
+    def _sky_zones(self, selection: Selection | Injections, events: Iterable[Any]) -> SkyZones:
+        """The sky over which these events' beta runs. Their directions are held against it."""
+        zones = SkyZones(selection)
+        if self._hosts:
+            draws = directions.sky_draws(events)
+            zones.spill = directions.spill(draws, zones, self._hosts)
+            found = directions.concentration(draws, zones, self._hosts)
+            self.summaries |= {f"direction_{k}": value for k, value in found._asdict().items()}
+        return zones
+
+    def _sum_lines(self, ladder: DistanceLadder, given: Selection | Injections) -> None:
+        if isinstance(given, Injections) or mass_selection.depends_on_masses(given):
+            self._conditional = mass_selection.given_distance(given, self.population)
+            self._selection: Selection = self._conditional
+            self.summaries["mass_slope"] = self._conditional.mass_slope
+            is_heavy = mass_selection.has_black_holes(given, self.population)
+            self.summaries["mass_prior_shift"] = mass_selection.MASS_PRIOR_SHIFT * is_heavy
+        else:
+            self._refuse_undetectable(given)
+            self._selection = given
         layers = layers_of(self._hosts, ladder)
-        reduction = Reduction(self._hosts, layers, self.population.z_range, selection.width)
-        has_only_cones = all(isinstance(event, Cone) for event in self.observed.values())
-        whole_sky = [] if has_only_cones and reduction.is_conditional else [reduction.whole_sky()]
+        self._reduction = Reduction(self._hosts, layers, self.population.z_range, self._selection)
+        if self._hosts and not self._reduction.cone_is_footprint:
+            self._reduction.totals()  # Once, before the threads would each ask for it.
+        if self._conditional:
+            sums, log_selection = self._given_distance(ladder, given, self._conditional.mass_slope)
+        else:
+            sums, log_selection = self._under_selection(ladder, self._selection)
+        self._observe(sums.log_evidence, log_selection, sums.is_valid)
+        self.summaries["in_catalogue"] = sums.in_catalogue
+        self.sightlines = sums
+
+    def _under_selection(
+        self, ladder: DistanceLadder, selection: Selection
+    ) -> tuple[SightlineSums, Tensor]:
+        """Cones have a beta each, and all other events share one."""
+        reduction = self._reduction
+        others = [event for event in self.observed.values() if not isinstance(event, Cone)]
+        zones = self._sky_zones(selection, others)
+        shared = [reduction.sky_regions(zones)] if others else []
         reduced = each_event(
             lambda _, event: reduction.reduce(patch_of(event, selection)), self.observed
         )
+        sums = self._line_sums(ladder, reduced, mass_slope=0.0)
+        has_own = np.array([r.region is not None for r in reduced])
+        groups = [[r.region] for r in reduced if r.region] + shared
+        index = np.where(has_own, np.cumsum(has_own) - 1, len(groups) - 1)
+        return sums, sums.log_selection(selection, reduction, groups, index)
+
+    def _given_distance(
+        self, ladder: DistanceLadder, given: Selection | Injections, mass_slope: float
+    ) -> tuple[SightlineSums, Tensor]:
+        """Each event's beta is its own Z_i, for the hosts' mean over the sky."""
+        reduction = self._reduction
+        isotropic = IsotropicLines(reduction, self._sky_zones(given, self.observed.values()))
+
+        def reduce(_: str, event: Any) -> tuple[Reduced, list[Line]]:
+            patch = patch_of(event, self._selection)
+            return reduction.reduce(patch), isotropic.of(patch)
+
+        reduced, averaged = zip(*each_event(reduce, self.observed), strict=True)
+        sums = self._line_sums(ladder, reduced, mass_slope)
+        name = f"{self.name}_isotropic"
+        beta = SightlineSums(name, ladder, self.population, sums.layers, averaged, mass_slope)
+        return sums, beta.log_evidence
+
+    def _line_sums(
+        self, ladder: DistanceLadder, reduced: Sequence[Reduced], mass_slope: float
+    ) -> SightlineSums:
         self._refuse_barren([k for k, r in zip(self.events, reduced, strict=True) if r.is_barren])
-        sums = SightlineSums(self.name, ladder, self.population, layers, [r.lines for r in reduced])
+        lines = [r.lines for r in reduced]
+        layers = self._reduction.layers
+        sums = SightlineSums(self.name, ladder, self.population, layers, lines, mass_slope)
         if stranded := [self.events[k] for k in sums.unreachable()]:
             raise ValueError(
                 f"No host is possible for {list_names(stranded)}: none lies at the measured "
                 "distance and within z_range, in any cosmology that the priors allow. Check the "
                 "units, or declare the catalogue's completeness."
             )
-        # Cones have a beta each, and all other events share the last.
-        own = np.array([r.region is not None for r in reduced])
-        regions = [r.region for r in reduced if r.region] + whole_sky
-        index = np.where(own, np.cumsum(own) - 1, len(regions) - 1)
-        log_selection = sums.log_selection(selection, reduction, regions, index)
-        self._observe(sums.log_evidence, log_selection, sums.is_valid)
-        self.summaries["in_catalogue"] = sums.in_catalogue
-        self.sightlines, self._reduction, self._selection = sums, reduction, selection
+        return sums
 
-    def _sum_lists(self, selection: Selection) -> None:
+    def _sum_lists(self, selection: Selection | Injections) -> None:
         """Without a selection nothing is normalised, as in the conventional form."""
+        if isinstance(selection, Injections) or mass_selection.depends_on_masses(selection):
+            raise TypeError(
+                "Lists of hosts have no masses and no directions, so their selection must depend "
+                "on the distance alone, as sp.selection.SnrCut does."
+            )
+        self._refuse_undetectable(selection)
         self.has_modes, is_conventional = True, isinstance(selection, Ignored)
         events, z_range = self.observed, self.population.z_range
         ladder = self.cosmology.ladder(max(z_range[1], *(e.z_range[1] for e in events.values())))
@@ -178,12 +285,15 @@ class DarkSiren(LocalisedSiren):
         self.sightlines, log_norm = sums, 0.0
         if not is_conventional:
             log_volumes = lists.log_box_volumes(self.name, events, ladder)
-            log_norm = sums.log_uniform_selection(selection) - log_volumes
+            log_norm = sums.log_uniform_selection(selection, [1.0] * len(events)) - log_volumes
         self._observe(sums.log_evidence, log_norm, sums.is_valid)
 
     def _sum_samples(self, cosmology: Cosmology, ladder: DistanceLadder, injections: Any) -> None:
         events: Any = self.observed
-        table = CatalogueTable(self.name, events, self._hosts, ladder) if self._hosts else None
+        table = None
+        if self._hosts:
+            zones = self._sky_zones(injections, events.values())
+            table = CatalogueTable(self.name, events, self._hosts, ladder, zones)
         sums = SampledSums(self.name, cosmology, self.population, events, injections, table)
         self._table = table
         if table:
@@ -205,16 +315,3 @@ class DarkSiren(LocalisedSiren):
                 "complete, but has no galaxy with weight in those directions. Declare its "
                 "completeness or its footprint."
             )
-
-
-def _at_draws(tensors: Sequence[Tensor], idata: xr.DataTree) -> list[Array]:
-    """The tensors' values at some of the result's draws, with one row for each."""
-    draws = idata["posterior"].to_dataset().stack(sample=("chain", "draw"))
-    used = pm.pytensorf.rvs_in_graph(tensors)
-    inputs = [rv for rv in used if rv.name in draws]
-    if len(inputs) < len(used):
-        raise ValueError(f"The result has no draws of {list(used - set(inputs))}.")
-    draws = draws.isel(sample=slice(None, None, -(-draws.sizes["sample"] // _RANKING_DRAWS)))
-    evaluate, values = interpret(inputs, list(tensors)), [draws[rv.name].values for rv in inputs]
-    tables = [evaluate(*(v[..., k] for v in values)) for k in range(draws.sizes["sample"])]
-    return list(map(np.array, zip(*tables, strict=True)))

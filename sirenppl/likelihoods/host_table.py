@@ -6,6 +6,7 @@ the samples' smoothed density, in which each sample keeps the source masses of i
 
 import math
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pytensor
@@ -19,10 +20,11 @@ from sirenppl.data.galaxies import SPEED_OF_LIGHT
 from sirenppl.data.localisations import Counterpart
 from sirenppl.hosts.cells import NEAREST, cell_edges, even_rule, masses_at_edges
 from sirenppl.hosts.hosts import Hosts
+from sirenppl.hosts.sky_zones import SkyZones
 from sirenppl.hosts.weighting import gaussian_moments
 from sirenppl.likelihoods import smoothing
 from sirenppl.likelihoods.blame import each_event
-from sirenppl.likelihoods.layers import Layer, layers_of, whole_sky_areas
+from sirenppl.likelihoods.layers import Layer, layers_of
 from sirenppl.likelihoods.ops.weighted_kernels import DISTANCE, HOST_SCALE, HOST_START
 from sirenppl.likelihoods.ops.weighted_sums import NO_HOSTS, Factors
 from sirenppl.numerics.parameters import Tensor
@@ -33,14 +35,19 @@ _SMALLEST_BANDWIDTH = 0.004
 # Tables reach down to the redshift of the nearest sample at this H0, and are level below.
 _LOWEST_H0 = 2.0
 _MARGIN = 0.6
+_NODES_PER_BANDWIDTH = 3
+# Room beyond both ends of a table, for the samples that are moved by `smoothing.sharpening`.
+_SPARE_NODES = math.ceil(smoothing.MOST_SHARPENING * _NODES_PER_BANDWIDTH) + 1
 
 
 class Blur:
     """Smooths in ln z onto even nodes, which span `span` in steps of a third of a bandwidth."""
 
     def __init__(self, span: tuple[float, float], bandwidth: float) -> None:
-        self.step = bandwidth / 3
-        self.nodes = np.arange(math.log(span[0]), math.log(span[1]) + 2 * self.step, self.step)
+        self.bandwidth = bandwidth
+        self.step = bandwidth / _NODES_PER_BANDWIDTH
+        count = math.ceil(math.log(span[1] / span[0]) / self.step) + 2
+        self.nodes = math.log(span[0]) + self.step * np.arange(-_SPARE_NODES, count + _SPARE_NODES)
         # Sharing between a cell's edges, and interpolating between nodes, each smooth a little.
         self._width = math.sqrt(bandwidth**2 - self.step**2 / 3)
 
@@ -55,21 +62,45 @@ class Blur:
         return function(z) @ matrix / (matrix.sum(axis=0) + 1e-300)
 
 
+class Part(NamedTuple):
+    """The hosts that one event's samples, or the injections, see."""
+
+    values: Array
+    """(anchor, node, layer)."""
+    anchor: Array
+    """Of each point."""
+    step: float
+    shift: Array | float = 0.0
+    """Of each point's kernel, in ln z."""
+
+
 class HostTable:
-    """Stretches of a (place, layer) table, and each sample's start and scale in it."""
+    """Stretches of a (place, layer) table, and each point's start and scale in it.
+
+    Attributes
+    ----------
+    stretches, injection_stretch
+        The starts and scales of each event's samples, and of injections that have directions.
+    firsts
+        Where each event's part of the table begins.
+    """
 
     def __init__(
         self,
         name: str,
         span: tuple[float, float],
-        parts: list[tuple[Array, Array, float]],
+        events: list[Part],
+        injections: Part | None = None,
     ) -> None:
-        """Each event gives its (anchor, node, layer) values, its samples' anchors and its step."""
-        self._span, self.stretches, start = span, [], 0
-        for values, anchor, step in parts:
-            starts = start + anchor * values.shape[1]
-            self.stretches.append(np.column_stack([starts, np.full(len(anchor), 1 / step)]))
-            start += values.shape[0] * values.shape[1]
+        self._span = span
+        parts = [*events, injections] if injections else events
+        self.firsts = np.cumsum([0, *(math.prod(part.values.shape[:2]) for part in parts)])
+        stretches = []
+        for first, (values, anchor, step, shift) in zip(self.firsts, parts, strict=False):
+            starts = first + anchor * values.shape[1] + _SPARE_NODES + shift / step
+            stretches.append(np.column_stack([starts, np.full(len(anchor), 1 / step)]))
+        self.stretches = stretches[: len(events)]
+        self.injection_stretch = stretches[-1] if injections else None
         table = np.concatenate([values.reshape(-1, values.shape[2]) for values, *_ in parts])
         shape = (None, table.shape[1])
         self.shared = pytensor.shared(table, f"{name}_hosts", borrow=True, shape=shape)
@@ -96,7 +127,8 @@ def counterpart_table(
         masses = masses_at_edges(gaussian_moments(z, sigma, 1, edges))
         values = masses @ blur.matrix(edges, np.ones(len(edges)))
         anchor = np.zeros(len(samples["prior"]), int)
-        parts.append((values.astype(np.float32)[None, :, None], anchor, blur.step))
+        shift = smoothing.sharpening(samples, blur.bandwidth)
+        parts.append(Part(values.astype(np.float32)[None, :, None], anchor, blur.step, shift))
     return HostTable(name, span, parts)
 
 
@@ -109,17 +141,21 @@ class CatalogueTable(HostTable):
         The events whose directions are surveyed and hold no galaxy.
     """
 
-    def __init__(self, name: str, events: Events, hosts: Hosts, ladder: DistanceLadder) -> None:
+    def __init__(
+        self, name: str, events: Events, hosts: Hosts, ladder: DistanceLadder, zones: SkyZones
+    ) -> None:
         self._hosts, self._ladder, self.layers = hosts, ladder, layers_of(hosts, ladder)
         self._span = span = _span(events, hosts.z_range[1])
-        self._blur = Blur(span, _SELECTION_BANDWIDTH)
-        edges = hosts.edges(self._blur.step)
-        moments = hosts.total_moments(edges)
-        self._totals, areas = moments[..., 0].sum(axis=1), whole_sky_areas(hosts)
-        average = self._values(self._blur, edges, masses_at_edges(moments)[:, None], areas[None])
-        self._average = average[0].T.astype(float) / areas.sum()
+        self._blur = blur = Blur(span, _SELECTION_BANDWIDTH)
+        edges = hosts.edges(blur.step)
+        self._totals = hosts.total_moments(edges)[..., 0].sum(axis=1)
+        masses = masses_at_edges(zones.moments(hosts, edges))
+        by_zone = self._values(blur, edges, masses, zones.shares(hosts))
+        self._average = np.tensordot(zones.rates, by_zone, 1).T
+        anchor = zones.injection_zones
+        injections = None if anchor is None else Part(by_zone, anchor, blur.step)
         self.without_galaxies: list[str] = []
-        super().__init__(name, span, each_event(self._event, events))
+        super().__init__(name, span, each_event(self._event, events), injections)
 
     def along(self, z: Tensor) -> tuple[Tensor, Tensor]:
         ladder, place = self._ladder, self._place(z)
@@ -130,7 +166,7 @@ class CatalogueTable(HostTable):
             for layer in self.layers
         ]
         average = sum(
-            factor * interpolate(values, place / self._blur.step)
+            factor * interpolate(values, place / self._blur.step + _SPARE_NODES)
             for factor, values in zip(factors, self._average, strict=True)
         )
         return pt.stack([place, *factors], axis=1), average
@@ -142,9 +178,7 @@ class CatalogueTable(HostTable):
         hosts, (kernel, blur) = self._hosts, self._kernels(samples)
         edges, (members, tile) = hosts.edges(blur.step), hosts.in_tiles(kernel.tiles)
         # What Z_i takes from each value of the event's part of the table, relative to Z_i.
-        first = next(
-            s[:, 0].min() for s in self.stretches if s[:, 0].max() >= points[0, HOST_START]
-        )
+        first = self.firsts[np.searchsorted(self.firsts, points[0, HOST_START]) - 1]
         steps, bare = np.arange(factors.layers.shape[1]), factors._replace(hosts=NO_HOSTS)
         weights = bare.weights(points) / factors.weights(points).sum(axis=1, keepdims=True)
         response = np.zeros((len(hosts.weightings), kernel.density.shape[1] * len(blur.nodes)))
@@ -170,7 +204,10 @@ class CatalogueTable(HostTable):
             edges, 1 / (self._hosts.fiducial.volume(edges) * self._totals[weighting])
         )
 
-    def _event(self, event: str, samples: Columns) -> tuple[Array, Array, float]:
+    def _event(self, event: str, samples: Columns) -> Part:
+        if "ra" not in samples:
+            anchor = np.zeros(len(samples["prior"]), int)
+            return Part(self._average.T[None].astype(np.float32), anchor, self._blur.step)
         hosts, (kernel, blur) = self._hosts, self._kernels(samples)
         edges, (members, tile) = hosts.edges(blur.step), hosts.in_tiles(kernel.tiles)
         masses = np.array(
@@ -183,7 +220,8 @@ class CatalogueTable(HostTable):
         shares = (kernel.density.T @ hosts.survey.areas(kernel.tiles)).toarray()
         if not masses.any() and (hosts.is_complete or shares[kernel.anchor, 0].mean() < 0.5):
             self.without_galaxies.append(event)
-        return self._values(blur, edges, masses, shares), kernel.anchor, blur.step
+        shift = smoothing.sharpening(samples, blur.bandwidth)
+        return Part(self._values(blur, edges, masses, shares), kernel.anchor, blur.step, shift)
 
     def _values(self, blur: Blur, edges: Array, masses: Array, shares: Array) -> Array:
         """(anchor, node, layer) from (weighting, anchor, edge) masses, (anchor, limit) shares."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 from sirenppl.cosmology import Cosmology
@@ -10,11 +11,11 @@ from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone, SkyMap
 from sirenppl.data.volumes import ErrorVolume, HostList
+from sirenppl.likelihoods.blame import each_event
 from sirenppl.likelihoods.core import Siren
-from sirenppl.likelihoods.sampled import wall_foot
-from sirenppl.likelihoods.sightlines.recovered import Recovered
+from sirenppl.likelihoods.sightlines.patches import centre_of
 from sirenppl.population import Population
-from sirenppl.selection import Selection
+from sirenppl.selection import Selection, SnrCut
 
 Localisation = Cone | SkyMap | ErrorVolume | HostList
 
@@ -30,12 +31,12 @@ class LocalisedSiren(Siren):
         selection: Selection | Injections,
         observed: Any,
     ) -> None:
-        population, observed = population or Population(), _by_name(name, observed)
-        super().__init__(name, cosmology, population, selection, observed)
         if not isinstance(selection, Selection | Injections):
             raise TypeError(
                 f"selection must be Injections or a model from sp.selection, got {selection!r}."
             )
+        observed = _by_name(name, observed)
+        super().__init__(name, cosmology, population or Population(), selection, observed)
         self._with_masses = isinstance(self.observed, Events) and self.population.mass is not None
         if self._with_masses and not isinstance(selection, Injections):
             raise TypeError("Samples with a mass model need Injections as their selection.")
@@ -43,23 +44,24 @@ class LocalisedSiren(Siren):
         if any(lost):
             self.summaries["share_without_distance"] = lost
 
-    def _detection(self, selection: Selection | Injections, cosmology: Cosmology) -> Selection:
-        """The selection as a detection probability."""
-        if isinstance(selection, Injections):
-            found = Recovered(self.name, selection, cosmology, self.population)
-            self.summaries["effective_injections"] = found.effective_count
-            self.summaries["fewest_allowed_injections"] = wall_foot(len(self.events))
-            return found
-        low, high = selection.measured
+    def _refuse_undetectable(self, selection: Selection) -> None:
+        """Refuse events that this selection, which sees only distances, does not describe."""
         summaries = {
             k: e for k, e in self.observed.items() if isinstance(e, Cone | ErrorVolume | HostList)
         }
-        missed = [
-            name
-            for name, event in summaries.items()
-            if not low <= event.distance <= high
-            or (getattr(event, "snr", None) or math.inf) < selection.threshold
-        ]
+        if isinstance(selection, SnrCut) and len(summaries) < len(self.events):
+            raise TypeError(
+                "SnrCut is for cones, error volumes and lists of hosts, which leave the SNR out. "
+                "For maps and samples, use sp.selection.GivenDistance() or Injections."
+            )
+        low, high = selection.measured
+
+        def is_missed(_: str, event: Any) -> bool:
+            distance = event.distance / selection.range_towards(centre_of(event))
+            snr = getattr(event, "snr", None) or math.inf
+            return not low <= distance <= high or snr < selection.threshold
+
+        missed = list(compress(summaries, each_event(is_missed, summaries)))
         if missed:
             takes = f"distances from {low:g} to {high:g} Mpc"
             takes = f"SNRs above {selection.threshold:g}" if selection.threshold else takes
@@ -67,7 +69,6 @@ class LocalisedSiren(Siren):
                 f"{list_names(missed)} could not have been detected: the selection takes measured "
                 f"{takes}. Leave those events out, or change it."
             )
-        return selection
 
 
 def _by_name(name: str, observed: Any) -> Mapping[str, Any]:

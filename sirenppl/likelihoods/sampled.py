@@ -68,7 +68,9 @@ class SampledSums:
         points, log_scale = lay_out(tables, keep, log_distance, hosts.stretches if hosts else ())
         self.samples = PointSet(f"{name}_samples", points, len(events), influence=1.0)
         keep = [paired(injections.table, population)]
-        points, (selection_scale,) = lay_out([injections.table], keep, log_distance)
+        stretch = hosts.injection_stretch if hosts else None
+        stretches = () if stretch is None else [stretch]
+        points, (selection_scale,) = lay_out([injections.table], keep, log_distance, stretches)
         self.injections = PointSet(f"{name}_injections", points, 1, influence=-len(events))
         self.squares = self.injections.squared(f"{name}_squares")
         self.log_selection_scale = selection_scale - np.log(self.total)
@@ -84,7 +86,8 @@ class SampledSums:
             factors = factors._replace(density=space.density * sky_average)
         self.sample_factors, self.evidence = sample_factors, self.samples.sums(sample_factors)
         self.log_evidence = pt.log(self.evidence) + data(log_scale, f"{name}_scales")
-        found, square = self.injections.sums(factors)[0], self.squares.sums(factors.squared())[0]
+        found = self.injections.sums(sample_factors if stretches else factors)[0]
+        square = self.squares.sums(factors.squared())[0]
         self.log_selection = pt.log(found) + data(self.log_selection_scale, f"{name}_scale")
         total = data(self.total, f"{name}_total")
         self.selection_variance = relative_variance(found, square, total)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
 from sirenppl.data.columns import Array, Columns
@@ -25,6 +26,10 @@ _SKY_REACH = 4.0
 _PIXEL_PER_BANDWIDTH = 1.2
 _SMALLEST_BANDWIDTH = 0.002
 _FIXED_SKY_TOLERANCE = math.radians(0.1)
+_SHARPENING_STEPS = 4
+_NODES_PER_BANDWIDTH = 4
+MOST_SHARPENING = 2.0
+"""In bandwidths."""
 
 
 class SkyKernel(NamedTuple):
@@ -37,13 +42,22 @@ class SkyKernel(NamedTuple):
     """Of each sample."""
 
 
+def euclidean_weights(samples: Columns) -> Array:
+    """Weights that give the posterior under a prior uniform in volume and detector-frame mass."""
+    return samples["luminosity_distance"] ** 2 / samples["prior"]
+
+
 def sky_kernel(samples: Columns) -> SkyKernel:
     """The bandwidth is the typical distance within which a sample has sqrt(N) neighbours."""
     if "ra" not in samples:
-        raise ValueError("the samples have no 'ra' and 'dec', which a galaxy catalogue needs.")
+        raise ValueError(
+            "the samples have no 'ra' and 'dec'. With a mass model and Injections, such events "
+            "can share a DarkSiren with those that have them."
+        )
     ra, dec = np.degrees(samples["ra"]), np.degrees(samples["dec"])
-    directions = unit_vectors(ra, dec)
-    probes, neighbours = directions[:: max(len(ra) // 500, 1)], math.isqrt(len(ra))
+    directions = unit_vectors(ra, dec)[_representative_rows(samples)]
+    probes = directions[:: max(len(directions) // 500, 1)]
+    neighbours = math.isqrt(len(directions))
     bandwidth = max(np.median(KDTree(directions).query(probes, [neighbours])[0]), _ARCMINUTE)
     order = order_for(_PIXEL_PER_BANDWIDTH * bandwidth)
     anchors, anchor = np.unique(pixel_of(ra, dec, order), return_inverse=True)
@@ -63,8 +77,49 @@ def sky_kernel(samples: Columns) -> SkyKernel:
 def distance_bandwidth(samples: Columns, dimensions: int) -> float:
     """In ln(distance), for a density in so many dimensions: Scott's rule, a little narrower."""
     log_distance = np.log(samples["luminosity_distance"])
-    spread = min(log_distance.std(), np.ptp(np.quantile(log_distance, [0.25, 0.75])) / 1.349)
-    return max(0.8 * spread * len(log_distance) ** (-1 / (4 + dimensions)), _SMALLEST_BANDWIDTH)
+    weights = euclidean_weights(samples)
+    deviation = math.sqrt(np.cov(log_distance, aweights=weights, ddof=0))
+    quartiles = np.quantile(log_distance, [0.25, 0.75], weights=weights, method="inverted_cdf")
+    spread = min(deviation, np.ptp(quartiles) / 1.349)
+    bandwidth = 0.8 * spread * _effective_count(weights) ** (-1 / (4 + dimensions))
+    return max(bandwidth, _SMALLEST_BANDWIDTH)
+
+
+def sharpening(samples: Columns, bandwidth: float) -> Array:
+    """How far to move each sample's kernel in ln(distance), so that smoothing adds no bias.
+
+    Smoothing rounds the steep far side of a distance posterior. That moves every event's
+    likelihood the same way, by about 1%. The kernels first move up the density's slope, which
+    cancels the bias to second order. A few steps of expectation maximisation then bring the
+    mixture nearer to the samples where the density has an edge.
+    """
+    log_distance = np.log(samples["luminosity_distance"])
+    step = bandwidth / _NODES_PER_BANDWIDTH
+    margin = (REACH + MOST_SHARPENING) * _NODES_PER_BANDWIDTH
+    places = (log_distance - log_distance.min()) / step + margin
+    nodes = np.arange(math.ceil(places.max() + margin))
+
+    def binned(at: Array, weights: Array) -> Array:
+        cell = at.astype(int)
+        upper = weights * (at - cell)
+        lower = np.bincount(cell, weights - upper, len(nodes) + 1)
+        return (lower + np.bincount(cell + 1, upper, len(nodes) + 1))[:-1]
+
+    def smoothed(values: Array) -> Array:
+        return gaussian_filter1d(values, _NODES_PER_BANDWIDTH, truncate=REACH) + 1e-300
+
+    def mean_shift(values: Array) -> Array:
+        return _NODES_PER_BANDWIDTH**2 * np.gradient(np.log(smoothed(values)))
+
+    weights = euclidean_weights(samples)
+    observed = binned(places, weights / weights.sum())
+    most = MOST_SHARPENING * _NODES_PER_BANDWIDTH
+    moves = (mean_shift(observed) / 2).clip(-most, most)
+    for _ in range(_SHARPENING_STEPS):
+        centres = (nodes + moves).clip(0, nodes[-1])
+        shortfall = observed / smoothed(binned(centres, observed))
+        moves = (moves + np.interp(centres, nodes, mean_shift(shortfall))).clip(-most, most)
+    return step * np.interp(places, nodes, moves)
 
 
 def counterpart_bandwidth(samples: Columns, relative_error: float) -> float:
@@ -97,7 +152,8 @@ def towards(samples: Columns, direction: tuple[float, float] | None) -> Columns:
     offsets = directions - unit_vectors(*direction)
     gaps = np.linalg.norm(offsets, axis=1)
     is_fixed = np.ptp(directions, axis=0).max() < _ARCMINUTE
-    near = np.argsort(gaps)[: len(gaps) if is_fixed else math.ceil(len(gaps) ** 0.75)]
+    share = 1.0 if is_fixed else _effective_count(euclidean_weights(samples)) ** -0.25
+    near = np.argsort(gaps)[: math.ceil(share * len(gaps))]
     extent = np.linalg.norm(directions[near] - directions[near].mean(axis=0), axis=1).max()
     if gaps.min() > extent + _FIXED_SKY_TOLERANCE:
         raise ValueError(
@@ -108,7 +164,24 @@ def towards(samples: Columns, direction: tuple[float, float] | None) -> Columns:
         return samples
     kept = {name: values[near] for name, values in samples.items()}
     across = offsets[near] @ tangent_axes(*direction)[1:].T
-    trend = np.linalg.lstsq(across - across.mean(axis=0), np.log(kept["luminosity_distance"]))[0]
+    weights = euclidean_weights(kept)
+    centred = across - np.average(across, axis=0, weights=weights)
+    roots = np.sqrt(weights)
+    log_distance = np.log(kept["luminosity_distance"])
+    trend = np.linalg.lstsq(centred * roots[:, None], log_distance * roots)[0]
     stretch = np.exp(-across @ trend)
     moved = {"luminosity_distance": kept["luminosity_distance"] * stretch}
     return kept | moved | {"prior": kept["prior"] * stretch**2}
+
+
+def _effective_count(weights: Array) -> float:
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / np.sum(relative**2))
+
+
+def _representative_rows(samples: Columns) -> Array:
+    """Rows that stand for the weighted samples with equal weights."""
+    weights = euclidean_weights(samples)
+    count = round(_effective_count(weights))
+    levels = (np.arange(count) + 0.5) / count * weights.sum()
+    return np.unique(np.searchsorted(np.cumsum(weights), levels))

@@ -6,6 +6,7 @@ from sirenppl.data.events import Events
 from sirenppl.data.injections import Injections
 from sirenppl.likelihoods.core import Siren
 from sirenppl.likelihoods.sampled import SampledSums
+from sirenppl.numerics.threads import one_at_a_time
 from sirenppl.population import Population
 
 
@@ -24,6 +25,7 @@ class SpectralSiren(Siren):
         The events. Samples outside the masses that the injections reach do not count.
     """
 
+    @one_at_a_time
     @checked_call
     def __init__(
         self,

@@ -12,6 +12,7 @@ from pytensor.graph.traversal import explicit_graph_inputs
 
 from sirenppl.data.columns import Array
 from sirenppl.numerics.parameters import Tensor
+from sirenppl.numerics.threads import one_at_a_time
 
 type Interpreted = Callable[..., list[Array]]
 
@@ -27,6 +28,7 @@ def interpret(inputs: list[Tensor], outputs: list[Tensor]) -> Interpreted:
     return run
 
 
+@one_at_a_time
 def evaluate_fixed(outputs: list[Tensor], what: str) -> list[Array]:
     """The values of tensors that must not depend on a random variable."""
     if pm.pytensorf.rvs_in_graph(outputs) or list(explicit_graph_inputs(outputs)):

@@ -39,4 +39,6 @@ def detection_probability(
     table = [
         detector.found_shares(frame, distances, np.random.default_rng(seed)) for frame in frames
     ]
-    return Tabulated(z, distances, np.array(table))
+    selection = Tabulated(z, distances, np.array(table))
+    selection.heaviest = float(masses.range[1])
+    return selection

@@ -1,7 +1,7 @@
 """What a detector measures of a binary, and the exact posterior for that measurement."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -100,7 +100,7 @@ class Detector:
         snr, direction = found["snr"][row], None
         if "ra" in found:
             (ra,), (dec,) = directions.blurred(
-                found["ra"][row], found["dec"][row], self._area_at(snr), 1, rng
+                found["ra"][row], found["dec"][row], self.area_at(snr), 1, rng
             )
             direction = ra, dec
         orientation, log_chirp_mass, log_ratio = (found[name][row] for name in _MEASURED)
@@ -137,7 +137,7 @@ class Detector:
             samples["mass_2"] = m1 * ratio
             samples["prior"] /= samples["mass_2"]
         if data.direction:
-            sky = directions.blurred(*data.direction, self._area_at(data.snr), count, rng)
+            sky = directions.blurred(*data.direction, self.area_at(data.snr), count, rng)
             samples["ra"], samples["dec"] = np.radians(sky)
         return samples
 
@@ -170,7 +170,8 @@ class Detector:
     def _errors_at(self, snr: Array | float) -> Array:
         return np.multiply.outer(self._errors, _REFERENCE_SNR / snr)
 
-    def _area_at(self, snr: float) -> float:
+    def area_at(self, snr: Any) -> Any:
+        """The 90% area in square degrees at an observed SNR."""
         return self._sky_area * (_REFERENCE_SNR / snr) ** 2
 
 

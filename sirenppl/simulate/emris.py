@@ -27,6 +27,7 @@ from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
 from sirenppl.population import Population
 from sirenppl.selection import SnrCut
 from sirenppl.simulate import directions
+from sirenppl.simulate.footprints import cap
 from sirenppl.simulate.sources import HostSources, Sources, detect_until
 from sirenppl.simulate.survey import survey, true_over_measured
 from sirenppl.simulate.universe import Seed, universe
@@ -56,6 +57,7 @@ class Emris(NamedTuple):
     """All the hosts within `z_range` and around the events, as a survey would record them."""
     z_range: tuple[float, float]
     selection: SnrCut
+    """Within the field."""
     population: Population
     truth: Columns
     """Each event's `z`, `luminosity_distance`, `ra`, `dec`, `snr`, and `host` row or -1."""
@@ -141,7 +143,9 @@ def emris(
         for row, (*values, snr) in enumerate(measured)
     }
     galaxies = survey(hosts, peculiar_velocity=peculiar_velocity, random_seed=rng)
-    return Emris(volumes, galaxies, (0.0, depth), selection, mergers, truth)
+    return Emris(
+        volumes, galaxies, (0.0, depth), selection.within(cap(_CENTRE, inner)), mergers, truth
+    )
 
 
 def _measure(found: Columns, rng: np.random.Generator) -> Columns:

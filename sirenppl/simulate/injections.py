@@ -8,6 +8,7 @@ from sirenppl.cosmology import Cosmology
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns
 from sirenppl.data.injections import Injections
+from sirenppl.data.thresholds import Threshold
 from sirenppl.population import Population
 from sirenppl.simulate.detector import NOISE_REACH, Detector
 from sirenppl.simulate.sources import Masses, Sources, detect_until
@@ -60,7 +61,8 @@ def injections(
         binaries["prior"] *= 2 * distance / reach**2
         return binaries
 
-    return Injections(*detect_until(found, draw, detector.detect, rng), years)
+    table, total = detect_until(found, draw, detector.detect, rng)
+    return Injections(table, total, years, threshold=Threshold(snr=detector.threshold))
 
 
 def _proposal(values: Array, low: float, high: float) -> stats.rv_histogram:

@@ -1,6 +1,5 @@
 """Events in galaxies, as cones and maps, from a detector that measures only distance."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -13,15 +12,14 @@ from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array, Columns
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.localisations import Cone, Counterpart, SkyMap
-from sirenppl.data.sky import centre_of, order_for, pixels_near, unit_vectors
 from sirenppl.population import Population
 from sirenppl.selection import DistanceBin, Selection, Tabulated
 from sirenppl.simulate import directions
 from sirenppl.simulate.sources import HostSources, detect_until
 from sirenppl.simulate.survey import least_ratio, true_over_measured
 from sirenppl.simulate.universe import Seed
+from sirenppl.simulate.views import blob_map, counterparts
 
-_PIXELS_PER_WIDTH, _MAP_REACH = 4, 6.0
 _MOST_SCATTER = 0.3
 
 
@@ -35,9 +33,7 @@ class Localisations(NamedTuple):
         self, sigma_z: float = 0.0, random_seed: Seed = None
     ) -> dict[str, Counterpart]:
         """Each event's host, with an absolute Gaussian error on its redshift."""
-        z = np.random.default_rng(random_seed).normal(self.truth["z"], sigma_z)
-        hosts = zip(self.events, z, self.truth["ra"], self.truth["dec"], strict=True)
-        return {name: Counterpart(z, sigma_z, ra, dec) for name, z, ra, dec in hosts}
+        return counterparts(self.events, self.truth, sigma_z, random_seed)
 
 
 @checked_call
@@ -55,6 +51,8 @@ def localisations(
     random_seed: Seed = None,
 ) -> Localisations:
     """Mergers in `hosts`, whose redshifts are taken as true, until `events` are detected.
+
+    If the hosts fill only a part of the sky, the selection that is returned has that footprint.
 
     Parameters
     ----------
@@ -96,9 +94,11 @@ def localisations(
         f"sim{row:0{len(str(events))}}": observe(ra, dec, area, distance, scatter, rng)
         for row, (ra, dec, distance) in enumerate(places)
     }
-    selection = (
+    selection: Selection = (
         DistanceBin(0, threshold, scatter) if form == "cone" else _map_cut(threshold, scatter)
     )
+    if sources.footprint:
+        selection = selection.within(sources.footprint)
     return Localisations(found, selection, truth)
 
 
@@ -109,13 +109,7 @@ def _cone(ra: float, dec: float, area: float, distance: float, scatter: float, r
 
 def _map(ra: float, dec: float, area: float, distance: float, scatter: float, rng: Any) -> SkyMap:
     (ra,), (dec,) = directions.blurred(ra, dec, area, 1, rng)
-    kappa = directions.concentration(area)
-    order = order_for(kappa**-0.5 / _PIXELS_PER_WIDTH)
-    pixels = pixels_near(ra, dec, min(_MAP_REACH * kappa**-0.5, math.pi), order, inclusive=False)
-    density = np.exp(kappa * (unit_vectors(*centre_of(pixels, order)) @ unit_vectors(ra, dec) - 1))
-    density /= density.sum() * math.pi / 3 / 4**order
-    mu = np.full(len(pixels), distance)
-    return SkyMap(density, mu, scatter * mu, uniq=pixels + 4 * 4**order)
+    return blob_map(ra, dec, area, distance, scatter * distance)
 
 
 def _map_cut(threshold: float, scatter: float) -> Tabulated:

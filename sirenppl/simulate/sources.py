@@ -1,6 +1,7 @@
 """Mergers drawn from the same expressions that the likelihood uses."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from scipy.integrate import cumulative_trapezoid
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array, Columns
 from sirenppl.data.galaxies import Galaxies
+from sirenppl.data.sky_values import SkyValues
 from sirenppl.hosts.weighting import checked_weights
 from sirenppl.numerics.evaluation import evaluate_fixed
 from sirenppl.numerics.parameters import Tensor
 from sirenppl.population import Population
 from sirenppl.selection import SnrCut
 from sirenppl.simulate.detector import draw_from
+from sirenppl.simulate.footprints import footprint_of
 
 _NODES = 8192
 MAX_DRAWS = 2_000_000_000
@@ -92,7 +95,7 @@ class Sources:
     Attributes
     ----------
     volume
-        Mergers per detector-frame year for a local rate of 1 per Gpc^3 per year.
+        Mergers per detector-frame year for a local rate of 1 per Gpc^3 per year, over the sky.
     """
 
     def __init__(
@@ -143,6 +146,11 @@ class HostSources(Sources):
         self._cumulative = np.cumsum(weights * rates)
         if not self._cumulative[-1] > 0:
             raise ValueError("No galaxy has any weight within the population's z_range.")
+
+    @cached_property
+    def footprint(self) -> SkyValues | None:
+        """None for the whole sky."""
+        return footprint_of(self._hosts)
 
     def _places(self, count: int, rng: np.random.Generator) -> Columns:
         rows = np.searchsorted(self._cumulative, (1 - rng.random(count)) * self._cumulative[-1])

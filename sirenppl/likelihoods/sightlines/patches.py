@@ -4,7 +4,6 @@ The likelihood is per steradian, and over a distance prior that is not normalise
 """
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -135,7 +134,16 @@ class SamplePatch(Patch):
 
 
 def statistic_gain(localisation: Any, selection: Selection) -> LogGain:
-    return partial(selection.log_statistic, getattr(localisation, "snr", None))
+    snr = getattr(localisation, "snr", None)
+    relative_range = selection.range_towards(centre_of(localisation))
+    return lambda distance: selection.log_statistic(snr, distance / relative_range)
+
+
+def centre_of(localisation: Any) -> tuple[float, float] | None:
+    """The ra and dec of a cone or an error volume."""
+    if isinstance(localisation, Cone | ErrorVolume):
+        return localisation.ra, localisation.dec
+    return None
 
 
 def patch_of(localisation: Any, selection: Selection) -> Patch | Ellipsoid:
@@ -198,10 +206,10 @@ def _smooth_distances(samples: Columns, bandwidth: float, group: Array) -> tuple
 
     It is the posterior under a uniform density that is smoothed, so that its mean does not move.
     """
-    distance, margin = samples["luminosity_distance"], smoothing.REACH * bandwidth
-    ends = math.log(distance.min()) - margin, math.log(distance.max()) + margin
-    nodes = np.arange(*ends, bandwidth / NODES_PER_WIDTH)
-    weights = distance**2 / samples["prior"] / len(distance)
+    centres = np.log(samples["luminosity_distance"]) + smoothing.sharpening(samples, bandwidth)
+    margin = smoothing.REACH * bandwidth
+    nodes = np.arange(centres.min() - margin, centres.max() + margin, bandwidth / NODES_PER_WIDTH)
+    weights = smoothing.euclidean_weights(samples) / len(centres)
     gather = sparse.csr_array((weights, (group, np.arange(len(group)))))
-    posterior = (gather @ smoothing.gaussians(np.log(distance), nodes, bandwidth)).toarray()
+    posterior = (gather @ smoothing.gaussians(centres, nodes, bandwidth)).toarray()
     return nodes, posterior * np.exp(-3 * nodes)

@@ -15,6 +15,8 @@ type AtDraws = Callable[[Sequence[Tensor]], list[Array]]
 """From tensors to their values, with one row per posterior draw."""
 
 _NODES = 33
+_PREDICTED_NODES = 256
+_TAIL_NODES = 48
 
 
 def portray(sums: SightlineSums, at_draws: AtDraws, rng: np.random.Generator) -> dict[str, Array]:
@@ -63,7 +65,15 @@ def predict(sums: SightlineSums, at_draws: AtDraws) -> dict[str, tuple[Array, Ar
     log_distance, found, log_selection = sums.detection
     # A node's share of ln beta is the slope in its factor, times that factor.
     distances, shares = at_draws([log_distance, found * pt.grad(log_selection, found)])
+    shares = shares.reshape(len(distances), -1, distances.shape[1]).sum(axis=1)
     below = (np.cumsum(shares, axis=1) - shares / 2) / shares.sum(axis=1, keepdims=True)
-    nodes = np.linspace(distances[below > 1e-4].min(), distances[below < 1 - 1e-4].max(), 256)
-    rows = [np.interp(nodes, d, b) for d, b in zip(distances, below, strict=True)]
+
+    def between_tails(share: float, count: int) -> Array:
+        return np.linspace(
+            distances[below > share].min(), distances[below < 1 - share].max(), count
+        )
+
+    # The far tails tell whether one event could have been detected at all.
+    nodes = np.union1d(between_tails(1e-4, _PREDICTED_NODES), between_tails(1e-10, _TAIL_NODES))
+    rows = [np.interp(nodes, d, b, 0, 1) for d, b in zip(distances, below, strict=True)]
     return {"distance": (np.exp(nodes), np.array(rows))}

@@ -1,12 +1,12 @@
-"""The detection probability that injections give, for events without masses."""
+"""The detection probability that injections give, for bright sirens without masses."""
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
 from sirenppl.data.injections import Injections
+from sirenppl.likelihoods.mass_selection import require_fixed_masses
 from sirenppl.likelihoods.ops.weighted_kernels import DISTANCE, SEGMENT, WEIGHT
 from sirenppl.likelihoods.points import PointSet, distance_grid, lay_out
 from sirenppl.likelihoods.sampled import paired, relative_variance, uniform_factors
@@ -30,15 +30,8 @@ class Recovered(Selection):
     def __init__(
         self, name: str, injections: Injections, cosmology: Cosmology, population: Population
     ) -> None:
-        if population.mass is None:
-            raise ValueError("Selection by Injections needs a mass model: Population(mass=...).")
+        require_fixed_masses(injections, population)
         masses = population.mass_tables(both=injections.has_secondary)
-        parts = *masses.primary, *masses.secondary, population.log_mass_scale(pt.ones(1))
-        if pm.pytensorf.rvs_in_graph([pt.as_tensor(part) for part in parts]):
-            raise ValueError(
-                "Cones and maps say nothing of the masses, so the injections alone would fit the "
-                "mass model. Fix its parameters, or give posterior samples as sp.Events."
-            )
         log_distance, table = distance_grid([injections.table]), injections.table
         points, (log_scale,) = lay_out([table], [paired(table, population)], log_distance)
         space = population.distance_tables(cosmology, log_distance)

@@ -1,5 +1,6 @@
 """The hosts of each event, summed once into lines that do not depend on the cosmology."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from sirenppl.data.columns import Array
 from sirenppl.hosts.cells import cell_edges, even_rule, redshifts_at, share_out, two_point_rule
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.hosts.kernels import MOMENTS
+from sirenppl.hosts.sky_zones import SkyZones
 from sirenppl.likelihoods.layers import Layer, whole_sky_areas
 from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
 from sirenppl.likelihoods.sightlines.lines import Line
 from sirenppl.likelihoods.sightlines.patches import ConePatch, Patch, summed_profiles
+from sirenppl.selection import GivenDistance, Selection
 
 _WIDEST_CELL = 0.1
 _MOMENTS_AT_ONCE = 2_000_000
@@ -26,37 +29,50 @@ class Region(NamedTuple):
     z: Array
     weights: Array
     """(weighting, point), as `z` is: the catalogue's galaxies."""
+    relative_range: float = 1.0
+    """Of the detector, in that part of the sky."""
 
 
 class Reduced(NamedTuple):
     lines: list[Line]
     """One for each layer."""
     region: Region | None
-    """None is the whole sky."""
+    """None is the selection's whole footprint."""
     is_barren: bool
     """Whether its directions were surveyed, and hold no galaxy."""
 
 
 class Reduction:
-    """Reduces localisations, for mergers within `z_range` and a selection of the given width."""
+    """Reduces localisations, for mergers within `z_range`."""
 
     def __init__(
-        self, hosts: Hosts | None, layers: list[Layer], z_range: tuple[float, float], width: float
+        self,
+        hosts: Hosts | None,
+        layers: list[Layer],
+        z_range: tuple[float, float],
+        selection: Selection,
     ) -> None:
-        self.hosts, self.layers, self._z_range = hosts, layers, z_range
+        self.hosts, self.layers, self.z_range = hosts, layers, z_range
         self._breaks = hosts.z_range if hosts else ()
-        self._selection_step = min(0.7 * width, _WIDEST_CELL)
+        self._selection = selection
+        self._selection_step = min(0.7 * selection.width, _WIDEST_CELL)
         self._areas = whole_sky_areas(hosts)
         self._cones: dict[tuple[float, ...], tuple[Array, Array, Array]] = {}
         self._spreads: dict[tuple[int, float], tuple[Array, Array, Array]] = {}
 
-    def whole_sky(self) -> Region:
-        shares = self._areas / self._areas.sum()
-        if self.hosts is None:
-            return Region(shares, np.empty(0), np.empty(0))
-        edges = self.edges(self._selection_step)
-        z, weights = self._points(edges, self.hosts.total_moments(edges))
-        return Region(shares, z, weights / self.totals()[:, None] / self._areas.sum())
+    def sky_regions(self, zones: SkyZones) -> list[Region]:
+        """One for each zone, scaled by its share of the whole sky."""
+        sizes = zones.areas / (4 * math.pi)
+        shares = zones.shares(self.hosts) * sizes[:, None]
+        points = [(np.empty(0), np.empty(0))] * len(sizes)
+        if self.hosts:
+            edges = self.edges(self._selection_step)
+            moments = zones.moments(self.hosts, edges) / self.totals()[:, None, None, None]
+            points = [self.points(edges, moments[:, k] * size) for k, size in enumerate(sizes)]
+        return [
+            Region(own, *galaxies, relative_range)
+            for own, galaxies, relative_range in zip(shares, points, zones.ranges, strict=True)
+        ]
 
     def reduce(self, patch: Patch | Ellipsoid) -> Reduced:
         if isinstance(patch, Ellipsoid):
@@ -65,7 +81,7 @@ class Reduction:
 
     def edges(self, step: float) -> Array:
         assert self.hosts
-        return self.hosts.edges(step, self._z_range)
+        return self.hosts.edges(step, self.z_range)
 
     def totals(self) -> Array:
         """The catalogue's weight under each weighting."""
@@ -73,28 +89,29 @@ class Reduction:
         return self.hosts.total_moments(self.edges(self._selection_step))[..., 0].sum(axis=1)
 
     def allows(self, z: Array) -> Array:
-        return (z >= self._z_range[0]) & (z <= self._z_range[1])
+        return (z >= self.z_range[0]) & (z <= self.z_range[1])
 
     def spread(self, layer: int, step: float) -> tuple[Array, Array, Array]:
         """Redshifts, quadrature weights and (limit, z) density of a layer that is no catalogue."""
         if (layer, step) not in self._spreads:
-            z, sizes = even_rule(cell_edges(step, *self._z_range, self._breaks))
+            z, sizes = even_rule(cell_edges(step, *self.z_range, self._breaks))
             self._spreads[layer, step] = z, sizes, self.layers[layer].absent(self.hosts, z)
         return self._spreads[layer, step]
 
     def cone_totals(self, patch: ConePatch, moments: Array) -> Array:
         """The weight of a whole catalogue with the mean density that this cone takes."""
-        if not self.is_conditional:
+        if not self.cone_is_footprint:
             return self.totals()
         weights = moments[..., 0].sum(axis=1)
         return np.where(weights > 0, weights, np.inf) * self._areas[1:].sum() / patch.area
 
     @property
-    def is_conditional(self) -> bool:
-        """Whether each cone is its own footprint."""
-        return bool(self.hosts and self.hosts.is_constant and not self.hosts.has_footprint)
+    def cone_is_footprint(self) -> bool:
+        if self.hosts is None or isinstance(self._selection, GivenDistance):
+            return False
+        return self.hosts.is_constant and not self.hosts.has_footprint
 
-    def _points(self, edges: Array, moments: Array) -> tuple[Array, Array]:
+    def points(self, edges: Array, moments: Array) -> tuple[Array, Array]:
         """(weighting, point) redshifts and weights."""
         rules = [two_point_rule(part) for part in moments]
         z = np.array([redshifts_at(edges, positions).ravel() for positions, _ in rules])
@@ -108,8 +125,8 @@ class Reduction:
         if (key := (cone.ra, cone.dec, cone.area, step)) not in self._cones:
             members, edges = hosts.in_cone(cone), self.edges(step)
             moments = np.concatenate([w.moments(members, edges) for w in hosts.weightings])
-            z, weights = self._points(edges, moments)
-            if hosts.is_complete or self.is_conditional:
+            z, weights = self.points(edges, moments)
+            if hosts.is_complete or self.cone_is_footprint:
                 shares = np.array([0.0, 1.0] if moments.any() else [1.0, 0.0])
             else:
                 shares = hosts.survey.areas(patch.tiles).sum(axis=0)
@@ -130,9 +147,10 @@ class Reduction:
                 nodes, sizes, density = self.spread(index, 1.5 * step)
                 points = nodes, patch.area * sizes * (shares @ density)
             lines.append(Line.sharing(*points, patch.log_profile, patch.log_distance))
-        is_barren = not weights.any() and (self.is_conditional or self._is_surveyed(shares[0]))
+        is_barren = not weights.any() and (self.cone_is_footprint or self._is_surveyed(shares[0]))
         shares, z, weights = self._in_cone(patch, min(step, self._selection_step))
-        return Reduced(lines, Region(shares, z, weights / patch.area), is_barren)
+        relative_range = self._selection.range_towards((patch.cone.ra, patch.cone.dec))
+        return Reduced(lines, Region(shares, z, weights / patch.area, relative_range), is_barren)
 
     def _tiled(self, patch: Patch) -> Reduced:
         hosts, lines, outside = self.hosts, [], 0.0
@@ -150,10 +168,10 @@ class Reduction:
         return Reduced(lines, None, self._is_surveyed(outside) and not len(lines[0].z))
 
     def _ellipsoid(self, ellipsoid: Ellipsoid) -> Reduced:
-        lines, gaussians = [], ellipsoid.gaussians(self._z_range[1])
+        lines, gaussians = [], ellipsoid.gaussians(self.z_range[1])
         if self.hosts:
             found = zip(
-                ellipsoid.galaxy_lines(self.hosts, self._z_range), self.totals(), strict=True
+                ellipsoid.galaxy_lines(self.hosts, self.z_range), self.totals(), strict=True
             )
             lines = [line.scaled(self.allows(line.z) / total) for line, total in found]
         shares, means = ellipsoid.by_limit(self.hosts)

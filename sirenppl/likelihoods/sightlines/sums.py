@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -45,7 +45,8 @@ class SightlineSums:
     in_catalogue
         Each event's probability that its host is in the catalogue.
     detection
-        ln(distance) of the nodes of beta, their detected rate, and the sum of the events' ln beta.
+        ln(distance) of the nodes of beta; their detected rate, for each relative range of the
+        detector in turn; and the sum of the events' ln beta.
     """
 
     detection: tuple[Tensor, Tensor, Tensor] | None = None
@@ -57,12 +58,13 @@ class SightlineSums:
         population: Population,
         layers: list[Layer],
         lines: Sequence[Sequence[Line]],
+        mass_slope: float = 0.0,
     ) -> None:
-        """`lines` is indexed by event, then by layer."""
+        """`lines` is indexed by event, then by layer. `mass_slope` is `GivenDistance`'s."""
         self._name, self.ladder, self.layers = name, ladder, layers
         self._z_range = max(population.z_range[0], NEAREST), population.z_range[1]
         rate = population.rate.unbounded(pt.constant(ladder.z.clip(max=self._z_range[1] * 1.03)))
-        self.log_rate = pt.log(pt.maximum(rate, 1e-300)) - np.log1p(ladder.z)
+        self.log_rate = pt.log(pt.maximum(rate, 1e-300)) + (mass_slope - 1) * np.log1p(ladder.z)
         self.is_valid = ladder.is_valid & pt.all(rate >= 0)
         self.parts = []
         for k, layer in enumerate(layers):
@@ -89,32 +91,43 @@ class SightlineSums:
         nearest, farthest = prior_distances(self.ladder)
         return np.flatnonzero(~self._can_reach(nearest - _PRIOR_MARGIN, farthest + _PRIOR_MARGIN))
 
-    def log_uniform_selection(self, selection: Selection) -> Tensor:
-        """ln beta for hosts that are uniform in volume."""
-        uniform = Reduction(None, layers_of(None, self.ladder), self._z_range, selection.width)
-        return self.log_selection(selection, uniform, [uniform.whole_sky()], 0)
+    def log_uniform_selection(self, selection: Selection, ranges: Sequence[float]) -> Tensor:
+        """Each event's ln beta for uniform hosts, given the detector's relative range for it."""
+        uniform = Reduction(None, layers_of(None, self.ladder), self._z_range, selection)
+        distinct, index = np.unique(ranges, return_inverse=True)
+        regions = [Region(np.ones(1), np.empty(0), np.empty(0), value) for value in distinct]
+        return self.log_selection(selection, uniform, [[region] for region in regions], index)
 
     def log_selection(
-        self, selection: Selection, reduction: Reduction, regions: Sequence[Region], index: Any
+        self,
+        selection: Selection,
+        reduction: Reduction,
+        groups: Sequence[Sequence[Region]],
+        index: Array,
     ) -> Tensor:
-        """ln beta over the regions that `index` picks."""
+        """Each event's ln beta, which is summed over the group of regions that `index` picks."""
         ladder, (low, high) = self.ladder, self._z_range
         step = min(selection.width / _NODES_PER_WIDTH, _WIDEST_STEP)
         nodes = np.geomspace(low, high, math.ceil(math.log(high / low) / step) + 1)
+        ranges = np.unique([region.relative_range for group in groups for region in group])
         matrices = [
-            _at_nodes(k, nodes, step, reduction, regions) for k in range(len(reduction.layers))
+            _at_nodes(k, nodes, step, reduction, groups, ranges)
+            for k in range(len(reduction.layers))
         ]
-        filled = np.flatnonzero(np.any([matrix.any(axis=0) for matrix, _ in matrices], axis=0))
+        filled = np.flatnonzero(np.any([m.any(axis=(0, 1)) for m, _ in matrices], axis=0))
+        if not filled.size:
+            raise ValueError("No host lies within z_range and the selection's footprint.")
         used = slice(filled[0], filled[-1] + 1)
-        nodes = nodes[used]
-        log_distance = ladder.log_distance(nodes)
-        found = selection.probability(nodes, pt.exp(log_distance))
-        found = found * pt.exp(ladder.at(self.log_rate, nodes))
-        volumes = pt.exp(ladder.at(ladder.log_volumes, nodes)) / nodes**2
+        log_distance = ladder.log_distance(nodes[used])
+        z = np.tile(nodes[used], len(ranges))
+        distance = pt.exp(ladder.log_distance(z)) / np.repeat(ranges, len(z) // len(ranges))
+        found = selection.probability(z, distance) * pt.exp(ladder.at(self.log_rate, z))
+        volumes = pt.exp(ladder.at(ladder.log_volumes, z)) / z**2
         beta: Tensor = 0.0
         for k, (layer, (matrix, row)) in enumerate(zip(reduction.layers, matrices, strict=True)):
-            name, shape = f"{self._name}_{k}_selection", (None, len(matrix))
-            shared = pytensor.shared(matrix[:, used].T.copy(), name, shape=shape)
+            columns = matrix[..., used].reshape(len(matrix), -1).T.copy()
+            name = f"{self._name}_{k}_selection"
+            shared = pytensor.shared(columns, name, shape=(None, len(matrix)))
             sums = (found if layer.is_catalogue else found * volumes) @ shared
             beta = beta + layer.coefficient * sums[row]
         log_beta = pt.log(beta[index])
@@ -139,13 +152,30 @@ def prior_distances(ladder: DistanceLadder) -> tuple[Array, Array]:
 
 
 def _at_nodes(
-    k: int, nodes: Array, step: float, reduction: Reduction, regions: Sequence[Region]
+    k: int,
+    nodes: Array,
+    step: float,
+    reduction: Reduction,
+    groups: Sequence[Sequence[Region]],
+    ranges: Array,
 ) -> tuple[Array, Array | slice]:
-    """A layer's weights as a (row, node) matrix, and each region's row."""
-    if reduction.layers[k].is_catalogue:
-        own = reduction.layers[k].weighting
-        rows = [spread_onto(nodes, region.z[own], region.weights[own]) for region in regions]
-        return np.array(rows), slice(None)
+    """A layer's weights as a (row, relative range, node) array, and each group's row."""
+    layer = reduction.layers[k]
+    places = [
+        (row, np.searchsorted(ranges, region.relative_range), region)
+        for row, group in enumerate(groups)
+        for region in group
+    ]
+    if layer.is_catalogue:
+        matrix = np.zeros((len(groups), len(ranges), len(nodes)))
+        for row, level, region in places:
+            own = layer.weighting
+            matrix[row, level] += spread_onto(nodes, region.z[own], region.weights[own])
+        return matrix, slice(None)
     z, sizes, density = reduction.spread(k, step)
-    shares, row = np.unique([region.shares for region in regions], axis=0, return_inverse=True)
-    return np.array([spread_onto(nodes, z, sizes * z**2 * d) for d in shares @ density]), row
+    shares = np.zeros((len(groups), len(ranges), len(density)))
+    for row, level, region in places:
+        shares[row, level] += region.shares
+    shares, rows = np.unique(shares, axis=0, return_inverse=True)
+    by_limit = np.array([spread_onto(nodes, z, sizes * z**2 * d) for d in density])
+    return shares @ by_limit, rows

@@ -1,0 +1,1 @@
+"""The checks of the report. Each reads only what a result stores."""
