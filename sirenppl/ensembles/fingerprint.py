@@ -200,12 +200,13 @@ class _Content:
 
     def _pickled(self, value: Any) -> Any:
         reducer = copyreg.dispatch_table.get(type(value))
-        reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(reduced, str):
             if not is_library(getattr(value, "__module__", type(value).__module__)):
                 raise TypeError("it is known by its name alone")
             return reduced
-        maker, arguments, state, items, pairs, *_ = (*reduced, None, None, None)
+        padded: list[Any] = [*reduced, None, None, None]
+        maker, arguments, state, items, pairs = padded[:5]
         if isinstance(state, dict) and not _is_users(value):
             state = _uncached(value, state)
         return self._each(maker, arguments, state, list(items or ()), list(pairs or ()))

@@ -1,7 +1,6 @@
 """A catalogue, its weights and its completeness, put together."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +19,7 @@ from sirenppl.fiducial import Fiducial
 from sirenppl.hosts import extent
 from sirenppl.hosts.cells import NEAREST, cell_edges
 from sirenppl.hosts.kernels import Redshifts
-from sirenppl.hosts.losses import MAGNITUDE_FLAG, Loss, beyond_band, vacant_share
+from sirenppl.hosts.losses import MAGNITUDE_FLAG, Loss, beyond_band, combined, misplaced_footprint
 from sirenppl.hosts.weighting import GALAXY_REACH, Sample, Weighting
 from sirenppl.luminosity import Schechter
 from sirenppl.numerics.declared import Declared, brief
@@ -32,9 +31,6 @@ _WEIGHTLESS = "without weight in z_range"
 _OUTSIDE = "outside the footprint"
 _UNMEASURED = "without a magnitude"
 _CHECKED_GALAXIES = 100_000
-# A misplaced footprint covers about as much sky without galaxies as it leaves out.
-_MOST_VACANT = 0.02
-_LOST_PER_VACANT = 5
 
 
 class Hosts(Declared):
@@ -164,47 +160,28 @@ class Hosts(Declared):
         """
         if self.is_empty:
             return Loss(0.0, "")
-        losses = sorted([*self._unselected(), *self._beyond_bands()], reverse=True)
-        share = 1 - math.prod(1 - loss.share for loss in losses)
-        causes = [loss.cause for loss in losses if loss.share > share / 10]
-        return Loss(share, "; or ".join(causes))
-
-    def _unselected(self) -> Iterator[Loss]:
-        used = len(self.sample.rows)
+        found = []
         if missing := self.left_out.get(_UNMEASURED):
             cause = f"have no magnitude in the column {self.model.magnitude!r}"
-            yield Loss(missing / (missing + used), cause)
+            found.append(Loss(missing / (missing + len(self.sample.rows)), cause))
         if outside := self.left_out.get(_OUTSIDE):
-            pixels = self.galaxies.sky_index[1]
-            vacant = vacant_share(self.survey, pixels, len(pixels) - outside)
-            if vacant > max(_MOST_VACANT, outside / len(pixels) / _LOST_PER_VACANT):
-                yield Loss(
-                    outside / len(pixels),
-                    f"lie outside the footprint or the map of limits, while {vacant:.0%} of its "
-                    "area holds no galaxies; is the map equatorial and in RING order, and are ra "
-                    "and dec in degrees?",
-                )
-
-    def _beyond_bands(self) -> Iterator[Loss]:
-        bands: dict[tuple[str, Schechter], None] = {}
-        if self.model.magnitude and self.model.band:
-            bands[self.model.magnitude, self.model.band] = None
-        weights = self._weight.weights if isinstance(self._weight, Mixture) else [self._weight]
-        bands |= {(w.magnitude, w.band): None for w in weights if isinstance(w, Luminosity)}
+            found.append(misplaced_footprint(self.survey, self.galaxies.sky_index[1], outside))
         z = self.sample.redshifts.z
         some = np.flatnonzero((z >= self.z_range[0]) & (z <= self.z_range[1]))
         some = some[:: len(some) // _CHECKED_GALAXIES + 1]
         redshifts = Redshifts(*(v[some] if len(v) else v for v in self.sample.redshifts))
-        for column, band in bands if len(some) else ():
+        limits = self.survey.limits[self.survey.at(self.pixels[some])[0]]
+        for column, band in self._bands() if len(some) else ():
             magnitudes = self.galaxies.numbers(column)[self.sample.rows[some]]
-            limits = self.survey.limits[self.survey.at(self.pixels[some])[0]]
-            if column != self.model.magnitude:
-                limits = np.full(len(some), np.inf)
-            yield Loss(
-                beyond_band(band, magnitudes, limits, redshifts, self.fiducial),
-                "lie outside the luminosity function of the band; is it the band of the column "
-                f"{column!r}, and does that hold apparent magnitudes?",
-            )
+            own = limits if column == self.model.magnitude else np.inf
+            found.append(beyond_band(band, column, magnitudes, own, redshifts, self.fiducial))
+        return combined(found)
+
+    def _bands(self) -> set[tuple[str, Schechter]]:
+        """Each column of magnitudes that is used, with its luminosity function."""
+        weights = self._weight.weights if isinstance(self._weight, Mixture) else [self._weight]
+        users: list[Any] = [self.model, *(w for w in weights if isinstance(w, Luminosity))]
+        return {(user.magnitude, user.band) for user in users if user.magnitude and user.band}
 
     @cached_property
     def directions(self) -> Array:

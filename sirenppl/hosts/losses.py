@@ -1,5 +1,6 @@
 """Galaxies that a `Hosts` loses for a reason that its user did not declare."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ _MAGNITUDES = np.linspace(-7, 15, 2048)
 _GALAXIES_PER_PIXEL = 15
 _FINEST_CHECKED_ORDER = 7
 _VACANT = 0.1
+# A misplaced footprint covers about as much sky without galaxies as it leaves out.
+_MOST_VACANT = 0.02
+_LOST_PER_VACANT = 5
 
 
 class Loss(NamedTuple):
@@ -29,9 +33,21 @@ class Loss(NamedTuple):
     cause: str
 
 
+def combined(losses: list[Loss]) -> Loss:
+    """The whole loss, with the causes that matter, the largest first."""
+    share = 1.0 - math.prod(1 - loss.share for loss in losses)
+    causes = [loss.cause for loss in sorted(losses, reverse=True) if loss.share > share / 10]
+    return Loss(share, "; or ".join(causes))
+
+
 def beyond_band(
-    band: Schechter, magnitudes: Array, limits: Array, redshifts: Redshifts, fiducial: Fiducial
-) -> float:
+    band: Schechter,
+    column: str,
+    magnitudes: Array,
+    limits: Array | float,
+    redshifts: Redshifts,
+    fiducial: Fiducial,
+) -> Loss:
     """The share of galaxies beyond the band's ends, above what its own shape puts there.
 
     A deep survey rightly holds galaxies fainter than the faint end, which are no hosts by choice.
@@ -53,22 +69,37 @@ def beyond_band(
     # A galaxy that is too bright for any shape is never expected.
     brighter = np.where(visible > 1e-6 * counts[-1], brighter, 0)
     excesses = is_too_bright.mean() - brighter.mean(), is_too_faint.mean() - 1 + not_fainter.mean()
-    return float(sum(max(excess, 0) for excess in excesses))
+    return Loss(
+        float(sum(max(excess, 0) for excess in excesses)),
+        "lie outside the luminosity function of the band; is it the band of the column "
+        f"{column!r}, and does that hold apparent magnitudes?",
+    )
 
 
-def vacant_share(survey: Survey, pixels: Array, used: int) -> float:
-    """The share of the survey's area that holds almost none of the catalogue's galaxies.
+def misplaced_footprint(survey: Survey, pixels: Array, outside: int) -> Loss:
+    """The galaxies outside the survey, if they were not left out on purpose.
 
-    A footprint that picks out a part of a catalogue has no such area. One in another frame or
-    ordering has, and then the galaxies outside it were not left out on purpose.
+    A footprint that picks out a part of a catalogue has galaxies all over it. One in another frame
+    or ordering has not.
 
     Parameters
     ----------
     pixels
         The finest pixels of all the galaxies, in order.
-    used
-        How many of them are in the survey.
+    outside
+        How many of them are outside the survey.
     """
+    share = outside / len(pixels)
+    vacant = _vacant_share(survey, pixels, len(pixels) - outside)
+    return Loss(
+        share if vacant > max(_MOST_VACANT, share / _LOST_PER_VACANT) else 0.0,
+        f"lie outside the footprint or the map of limits, while {vacant:.0%} of its area holds no "
+        "galaxies; is the map equatorial and in RING order, and are ra and dec in degrees?",
+    )
+
+
+def _vacant_share(survey: Survey, pixels: Array, used: int) -> float:
+    """The share of the survey's area that holds almost none of the catalogue's galaxies."""
     density = used / survey.areas(Tiles.whole_sky())[:, 1:].sum()
     whole_sky = 4 * np.pi * density / _GALAXIES_PER_PIXEL
     order = int(np.clip(np.log(whole_sky / 12) / np.log(4), 0, _FINEST_CHECKED_ORDER))
