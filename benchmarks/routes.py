@@ -39,18 +39,31 @@ def slopes_and_widths(declare, H0, mass_slopes=(None,)):
         gamma = GAMMA + (0 if slope is None else slope - sp.selection.GivenDistance().mass_slope)
         (values,) = log_likelihood(np.column_stack([nodes, np.full(len(nodes), gamma)]))
         weights = softmax(values[:-2] + nodes[:-2] + np.log(np.diff(edges)))
-        yield (values[-1] - values[-2]) / (2 * STEP), np.cov(nodes[:-2], aweights=weights, ddof=0) ** 0.5
+        yield (
+            (values[-1] - values[-2]) / (2 * STEP),
+            np.cov(nodes[:-2], aweights=weights, ddof=0) ** 0.5,
+        )
 
 
 def dark(hosts, selection, observed, masses=False):
     return lambda cosmology, gamma: sp.DarkSiren(
-        "gw", cosmology, hosts, population(gamma=gamma, masses=masses), selection=selection, observed=observed
+        "gw",
+        cosmology,
+        hosts,
+        population(gamma=gamma, masses=masses),
+        selection=selection,
+        observed=observed,
     )
 
 
 def bright(kind, counterparts, selection, observed, masses):
     return lambda cosmology, gamma: sp.BrightSiren(
-        "gw", cosmology, counterparts, population(kind, gamma, masses), selection=selection, observed=observed
+        "gw",
+        cosmology,
+        counterparts,
+        population(kind, gamma, masses),
+        selection=selection,
+        observed=observed,
     )
 
 
@@ -65,7 +78,9 @@ def black_hole_routes(world, rng):
     hosts = world.hosts()
 
     def spectral(cosmology, gamma):
-        sp.SpectralSiren("gw", cosmology, population(gamma=gamma), selection=injections, observed=events)
+        sp.SpectralSiren(
+            "gw", cosmology, population(gamma=gamma), selection=injections, observed=events
+        )
 
     yield {"spectral, samples and masses, Injections": None}, spectral
     # A quarter of the events lose their directions.
@@ -73,9 +88,15 @@ def black_hole_routes(world, rng):
         name: {k: v for k, v in table.items() if row % 4 or k not in ("ra", "dec")}
         for row, (name, table) in enumerate(events.items())
     }
-    yield {"dark, samples and masses, Injections": None}, dark(hosts, injections, sp.Events(tables), masses=True)
+    yield (
+        {"dark, samples and masses, Injections": None},
+        dark(hosts, injections, sp.Events(tables), masses=True),
+    )
     counterparts = mock.counterparts(0.001, rng)
-    yield {"bright, samples and masses, Injections": None}, bright("black holes", counterparts, injections, events, masses=True)
+    yield (
+        {"bright, samples and masses, Injections": None},
+        bright("black holes", counterparts, injections, events, masses=True),
+    )
 
     slopes = {
         "GivenDistance": None,
@@ -84,9 +105,16 @@ def black_hole_routes(world, rng):
     }
     for view, observed in views_of(mock).items():
         # Samples with Injections and a mass model are fitted with their masses.
-        names = {f"dark, {view}, {k}": v for k, v in slopes.items() if (view, k) != ("samples", "Injections")}
+        names = {
+            f"dark, {view}, {k}": v
+            for k, v in slopes.items()
+            if (view, k) != ("samples", "Injections")
+        }
         yield names, dark(hosts, sp.selection.GivenDistance(), observed)
-        yield {f"dark, {view}, table in distance": None}, dark(hosts, universe.table_in_distance(), observed)
+        yield (
+            {f"dark, {view}, table in distance": None},
+            dark(hosts, universe.table_in_distance(), observed),
+        )
 
 
 def footprint_routes(world, rng):
@@ -94,9 +122,18 @@ def footprint_routes(world, rng):
     hosts = world.hosts(FOOTPRINT)
     maps = mock.maps()
     name = "dark in a footprint"
-    yield {f"{name}, samples and masses, Injections": None}, dark(hosts, mock.injections, mock.events, masses=True)
-    yield {f"{name}, maps, GivenDistance": None}, dark(hosts, sp.selection.GivenDistance().within(FOOTPRINT), maps)
-    yield {f"{name}, maps, table in distance": None}, dark(hosts, universe.table_in_distance().within(FOOTPRINT), maps)
+    yield (
+        {f"{name}, samples and masses, Injections": None},
+        dark(hosts, mock.injections, mock.events, masses=True),
+    )
+    yield (
+        {f"{name}, maps, GivenDistance": None},
+        dark(hosts, sp.selection.GivenDistance().within(FOOTPRINT), maps),
+    )
+    yield (
+        {f"{name}, maps, table in distance": None},
+        dark(hosts, universe.table_in_distance().within(FOOTPRINT), maps),
+    )
 
 
 def neutron_star_routes(world, rng):
@@ -104,18 +141,30 @@ def neutron_star_routes(world, rng):
     counterparts = mock.counterparts(0.001, rng)
     for view, observed in views_of(mock).items():
         name = f"bright neutron stars, {view}"
-        yield {f"{name}, table in z and distance": None}, bright(STARS, counterparts, universe.table(STARS), observed, masses=False)
+        yield (
+            {f"{name}, table in z and distance": None},
+            bright(STARS, counterparts, universe.table(STARS), observed, masses=False),
+        )
         if view != "samples":
-            yield {f"{name}, Injections": None}, bright(STARS, counterparts, mock.injections, observed, masses=True)
+            yield (
+                {f"{name}, Injections": None},
+                bright(STARS, counterparts, mock.injections, observed, masses=True),
+            )
 
 
-FAMILIES = {"black_holes": black_hole_routes, "footprint": footprint_routes, "neutron_stars": neutron_star_routes}
+FAMILIES = {
+    "black_holes": black_hole_routes,
+    "footprint": footprint_routes,
+    "neutron_stars": neutron_star_routes,
+}
 
 
 def realisation(rng, H0, family):
     found = {}
     for names, declare in FAMILIES[family](universe.Universe(H0, rng), rng):
-        for name, (slope, width) in zip(names, slopes_and_widths(declare, H0, names.values()), strict=True):
+        for name, (slope, width) in zip(
+            names, slopes_and_widths(declare, H0, names.values()), strict=True
+        ):
             found |= {f"slope: {name}": slope, f"width: {name}": width}
     return found
 
@@ -141,5 +190,11 @@ if __name__ == "__main__":
     given = parser.parse_args()
     for family in given.families:
         settings = {"H0": [50, 95], "family": [family]}
-        result = sp.ensemble(realisation, given.realisations, given.folder / family, settings=settings, workers=given.workers)
+        result = sp.ensemble(
+            realisation,
+            given.realisations,
+            given.folder / family,
+            settings=settings,
+            workers=given.workers,
+        )
         print(summary(result).to_string(float_format="{:.3f}".format))

@@ -78,20 +78,40 @@ class Map:
         return height * normal(d, self.mu[pixel], self.sigma[pixel])
 
 
+def sharpened(x, weights, h):
+    """The kernels' centres: half a mean shift, then four steps of expectation maximisation."""
+
+    def mean_shifted(at, by):
+        kernels = normal(at[:, None], x, h) * by
+        return kernels @ x / kernels.sum(axis=1)
+
+    centres = (x + mean_shifted(x, weights)) / 2
+    for _ in range(4):
+        centres = mean_shifted(centres, weights / (normal(x[:, None], centres, h) @ weights))
+    return centres
+
+
 class Samples:
     """The documented kernel estimate of posterior samples, sample by sample."""
 
     def __init__(self, table):
         ra, dec = np.degrees(table["ra"]), np.degrees(table["dec"])
-        distance, count = table["luminosity_distance"], len(ra)
-        probes = slice(None, None, max(count // 500, 1))
-        gaps = np.sort(separation(ra[probes, None], dec[probes, None], ra, dec), axis=1)
-        self.width = np.median(2 * np.sin(gaps[:, int(count**0.5) - 1] / 2))
+        distance = table["luminosity_distance"]
+        self.weights = weights = distance**2 / table["prior"] / len(ra)
+        count = weights.sum() ** 2 / np.sum(weights**2)
+        levels = (np.arange(round(count)) + 0.5) / round(count)
+        rows = np.unique(np.searchsorted(np.cumsum(weights) / weights.sum(), levels))
+        probes = rows[:: max(len(rows) // 500, 1), None]
+        gaps = np.sort(separation(ra[probes], dec[probes], ra[rows], dec[rows]), axis=1)
+        self.width = np.median(2 * np.sin(gaps[:, int(len(rows) ** 0.5) - 1] / 2))
         self.nside = 2 ** round(np.log2(np.sqrt(np.pi / 3) / (1.2 * self.width)))
         self.ra, self.dec = self._snap(ra, dec)
-        self.log_distance, self.weights = np.log(distance), distance**2 / table["prior"] / count
-        spread = min(self.log_distance.std(), stats.iqr(self.log_distance) / 1.349)
-        self.bandwidth = 0.8 * spread * count ** (-1 / 7)
+        x = np.log(distance)
+        deviation = np.average((x - np.average(x, weights=weights)) ** 2, weights=weights) ** 0.5
+        low, high = np.quantile(x, [0.25, 0.75], weights=weights, method="inverted_cdf")
+        self.bandwidth = 0.8 * min(deviation, (high - low) / 1.349) * count ** (-1 / 7)
+        self.log_distance = sharpened(x, weights, self.bandwidth)
+        self.stretch = np.exp(self.log_distance - x)
         self.centre = hp.vec2ang(hp.ang2vec(ra, dec, lonlat=True).mean(axis=0), lonlat=True)
         self.radius = separation(ra, dec, *self.centre).max() + 6 * self.width
         *pixels, area = self.sky()

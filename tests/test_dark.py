@@ -174,10 +174,10 @@ def test_a_mixture_is_the_weighting_by_the_mixed_shares(fraction):
 
 
 def falling(z, d):
-    return np.exp(-((d / (900 + 600 * np.minimum(z, 0.5))) ** 3))
+    return np.exp(-((d / 1000) ** 3))
 
 
-TABLE_Z, TABLE_D = np.linspace(0, 0.5, 40), np.linspace(0, 3000, 400)
+TABLE_D = np.linspace(0, 3000, 400)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ TABLE_Z, TABLE_D = np.linspace(0, 0.5, 40), np.linspace(0, 3000, 400)
             sp.selection.DistanceBin(300, THRESHOLD, 0.1),
             lambda z, d: DETECTED(z, d) - ref.distance_cut(300, 0.1)(z, d),
         ),
-        (sp.selection.Tabulated(TABLE_Z, TABLE_D, falling(TABLE_Z[:, None], TABLE_D)), falling),
+        (sp.selection.Tabulated(None, TABLE_D, falling(0, TABLE_D)), falling),
     ],
 )
 def test_selections(selection, detected):

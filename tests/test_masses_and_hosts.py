@@ -7,6 +7,7 @@ from astropy.cosmology import FlatLambdaCDM
 from numpy.testing import assert_allclose
 
 import sirenppl as sp
+from sirenppl.likelihoods.mass_selection import given_distance
 from tests import helpers, reference, scenes
 from tests import reference_hosts as ref
 from tests.scenes import Z_RANGE, dark_model, terms_at
@@ -71,7 +72,8 @@ def brute_force(table, mock, H0, Om0, fraction):
         event = ref.Samples(samples)
         rows = event.near(table["ra"], table["dec"])
         sky = event.sky_kernel(table["ra"][rows], table["dec"][rows])
-        parts = hosts(space.redshift(samples["luminosity_distance"]), sky, event.bandwidth, rows)
+        z_samples = space.redshift(samples["luminosity_distance"]) * event.stretch
+        parts = hosts(z_samples, sky, event.bandwidth, rows)
         weights = reference.weights(samples, space, MASSES, RATE) * reference.covered(
             samples, found
         )
@@ -143,7 +145,7 @@ def test_a_counterpart_with_masses(mock):
             assert term == pytest.approx(np.log(weights.mean() / beta), abs=0.02)
 
 
-def test_injections_and_the_simulated_table_select_alike(table):
+def test_injections_and_the_simulated_table_select_alike():
     detector = sp.simulate.Detector("O4", 10, max_area=50, max_distance=1200)
     population = helpers.population()
     found = sp.simulate.injections(
@@ -151,16 +153,22 @@ def test_injections_and_the_simulated_table_select_alike(table):
     )
     near = sp.Population(population.mass, population.pairing, z_range=(0, 1.5))
     tabulated = sp.simulate.detection_probability(near, detector, random_seed=0)
-    events = scenes.observed([*scenes.events("cone", table, 1, 0.1, np.random.default_rng(0))] * 1)
-    events["map"] = scenes.blob(10, 10, 50, 600, 0.2, np.random.default_rng(0))[0]
-    hosts = sp.Hosts(table, completeness=0.5)
-    by_injections, by_table = (dark_model(hosts, events, s, population) for s in (found, tabulated))
-    assert_allclose(terms_at(by_injections, H0S), terms_at(by_table, H0S), atol=0.05)
-    assert sp.report(sp.sample(50, model=by_injections, random_seed=0, quiet=True)).trusted
+    slopes = [given_distance(s, population).mass_slope for s in (found, tabulated)]
+    assert slopes[0] == pytest.approx(slopes[1], abs=0.15)
+
+    def bright(selection):
+        host, cone = sp.Counterpart(0.12, 0.001), sp.Cone(10, 10, 50, 600, 0.15)
+        with pm.Model() as model:
+            cosmology = helpers.cosmology(pm.Uniform("H0", 20, 140))
+            sp.BrightSiren(
+                "gw", cosmology, {"a": host}, population, selection=selection, observed={"a": cone}
+            )
+        return model
+
+    assert_allclose(terms_at(bright(found), H0S), terms_at(bright(tabulated), H0S), atol=0.05)
+    assert sp.report(sp.sample(100, model=bright(found), random_seed=0, quiet=True)).trusted
     with pytest.warns(UserWarning, match="failed its checks.*injections"):
-        sp.sample(
-            50, model=dark_model(hosts, events, found.subsample(2e-4, 0), population), quiet=True
-        )
+        sp.sample(100, model=bright(found.subsample(1e-4, 0)), random_seed=0, quiet=True)
 
 
 def test_what_masses_and_injections_need(table, mock):

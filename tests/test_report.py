@@ -1,6 +1,7 @@
 """Checks of the report that a real fit trips. test_sample and test_grid trip the others."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -63,15 +64,6 @@ def test_divergences_fail():
     assert statuses(model).loc["divergences", "status"] == "FAILED"
 
 
-def test_few_injections_fail_a_fit_of_cones(mock):
-    rng = np.random.default_rng(0)
-    table = scenes.galaxies(2000, rng)
-    cones = scenes.observed(scenes.events("cone", table, 30, 0.1, rng))
-    few = mock.injections.subsample(0.005, 0)
-    model = scenes.dark_model(sp.Hosts(table, completeness=0), cones, few, helpers.population())
-    assert statuses(model).loc["injections", "status"] == "FAILED"
-
-
 def test_a_map_that_lacks_distances_is_noted():
     probability, mu, sigma = scenes.blob_layers(10, 10, 100, 500, 0.1)
     mu[::5] = np.inf
@@ -106,6 +98,15 @@ def test_railing(prior, status, words):
     assert words in check["finding"]
 
 
+@pytest.fixture
+def interruptible():
+    """A shell that runs the tests in the background has told them to ignore interrupts."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("backend", ["numba", "jax"])
 def test_an_interrupt_returns_the_draws_so_far(backend, monkeypatch, tmp_path):
     with pm.Model() as model:

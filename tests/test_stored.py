@@ -12,7 +12,16 @@ STORED = ROOT / "tests/stored"
 def test_a_result_of_format_1():
     idata = xr.load_datatree(STORED / "result_1.nc")
     assert idata.posterior["H0"].mean() == pytest.approx(49.232186)
-    assert sp.report(idata).failures == []
+    report = sp.report(idata)
+    assert report.failures == []
+    assert not report.trusted
+    assert report.unchecked == [
+        "redshift edge",
+        "lost galaxies",
+        "directions",
+        "distances",
+        "table resolution",
+    ]
     assert "DarkSiren" in set(sp.references(idata)["method"])
     assert sp.join_terms(idata).log_likelihood.sizes["term"] == 3
 
