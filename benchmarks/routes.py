@@ -1,7 +1,6 @@
 """The bias of each route through one physical universe. Run `python -m benchmarks.routes -h`."""
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,9 @@ from scipy.special import softmax
 import sirenppl as sp
 from benchmarks import universe
 from benchmarks.universe import FOOTPRINT, GAMMA, population
-from sirenppl.likelihoods.mass_selection import given_distance
+from sirenppl.data.sky import cap_radius, unit_vectors
 from sirenppl.inference.posterior import Posterior
+from sirenppl.likelihoods.mass_selection import given_distance
 
 PRIOR = (20, 140)
 STEP = 1e-3
@@ -69,6 +69,11 @@ def bright(kind, counterparts, selection, observed, masses):
 
 def views_of(mock):
     return {"samples": mock.events, "maps": mock.maps(), "cones": mock.cones()}
+
+
+def holds(cone, host):
+    cosine = unit_vectors(cone.ra, cone.dec) @ unit_vectors(*host.direction)
+    return cosine > np.cos(cap_radius(cone.area))
 
 
 def black_hole_routes(world, rng):
@@ -138,8 +143,11 @@ def footprint_routes(world, rng):
 
 def neutron_star_routes(world, rng):
     mock = world.neutron_stars
-    counterparts = mock.counterparts(0.001, rng)
+    hosts = mock.counterparts(0.001, rng)
     for view, observed in views_of(mock).items():
+        if view == "cones":  # One in a hundred misses its host, at any distance.
+            observed = {k: cone for k, cone in observed.items() if holds(cone, hosts[k])}
+        counterparts = {event: hosts[event] for event in observed}
         name = f"bright neutron stars, {view}"
         yield (
             {f"{name}, table in z and distance": None},

@@ -41,7 +41,7 @@ def population(kind="black holes", gamma=GAMMA, masses=True):
 def detector(kind="black holes"):
     """Black holes are seen at an eighth of O5's range, where a catalogue matters; stars at O4's."""
     if kind != "black holes":
-        return sp.simulate.Detector("O4", 10, chirp_mass_error=0.001, sky_area=50)
+        return sp.simulate.Detector("O4", 10, chirp_mass_error=0.001)
     from sirenppl.simulate.snr import _BUILT_IN, _KNOTS
 
     frequency = np.geomspace(_KNOTS[0], _KNOTS[-1], 500)
@@ -49,7 +49,7 @@ def detector(kind="black holes"):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "noise.txt"
         np.savetxt(path, np.column_stack([frequency, 8e-24 * amplitude]))
-        return sp.simulate.Detector(path, 10, sky_area=50)
+        return sp.simulate.Detector(path, 10)
 
 
 @cache

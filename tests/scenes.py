@@ -89,6 +89,12 @@ def observed(pairs):
     return sp.Events(tables) if isinstance(pairs[0][0], dict) else tables
 
 
+def nearby_population():
+    """The usual one, cut short, from which a simulation finds its events sooner."""
+    usual = helpers.population()
+    return sp.Population(usual.mass, usual.pairing, usual.rate, z_range=(0, 0.8))
+
+
 def dark_model(hosts, observed, selection, population=None, Om0=0.3065):
     """A dark siren "gw" with H0 ~ U(20, 140). `hosts` and `Om0` may be functions."""
     with pm.Model() as model:

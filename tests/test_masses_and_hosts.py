@@ -69,11 +69,15 @@ def brute_force(table, mock, H0, Om0, fraction):
     beta = reference.weights(found, space, MASSES, RATE) @ average / mock.injections.total
     terms, shares, ranks = [], [], []
     for samples in mock.events.values():
-        event = ref.Samples(samples)
-        rows = event.near(table["ra"], table["dec"])
-        sky = event.sky_kernel(table["ra"][rows], table["dec"][rows])
-        z_samples = space.redshift(samples["luminosity_distance"]) * event.stretch
-        parts = hosts(z_samples, sky, event.bandwidth, rows)
+        z_samples = space.redshift(samples["luminosity_distance"])
+        if "ra" in samples:
+            event = ref.Samples(samples)
+            rows = event.near(table["ra"], table["dec"])
+            sky = event.sky_kernel(table["ra"][rows], table["dec"][rows])
+            parts = hosts(z_samples * event.stretch, sky, event.bandwidth, rows)
+        else:
+            rows = np.ones(len(table["z"]), bool)
+            parts = hosts(z_samples, 1 / (4 * np.pi), 0.04)
         weights = reference.weights(samples, space, MASSES, RATE) * reference.covered(
             samples, found
         )
@@ -97,6 +101,19 @@ def test_terms_match_the_sum_over_samples_and_galaxies(table, mock):
     for event, (rows, expected) in zip(mock.events, ranks, strict=True):
         found = model["gw"].owner.op.siren.host_probabilities(event, idata)["probability"]
         assert np.abs(found.reindex(rows, fill_value=0) - expected).sum() < 0.03
+
+
+def test_an_event_without_a_direction_sees_the_hosts_of_the_whole_sky(table, mock):
+    first = next(iter(mock.events))
+    bare = {
+        name: values for name, values in mock.events[first].items() if name not in ("ra", "dec")
+    }
+    mixed = mock._replace(events=sp.Events({**mock.events, first: bare}))
+    hosts = sp.Hosts(table, completeness=0.8, z_range=Z_RANGE)
+    expected = [brute_force(table, mixed, H0, 0.3065, 0.8)[0] for H0 in H0S]
+    assert_allclose(terms_at(with_masses(hosts, mixed), H0S), expected, atol=0.01)
+    with pytest.raises(ValueError, match="With a mass model"):
+        dark_model(hosts, mixed.events, sp.selection.GivenDistance())
 
 
 @pytest.mark.parametrize("mode", ["FAST_COMPILE", "JAX"])

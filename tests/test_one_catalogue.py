@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pymc as pm
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import sirenppl as sp
 from tests import helpers, scenes
-from tests.scenes import Z_RANGE, dark_model, terms_at
+from tests.scenes import dark_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit failed", "ignore:LOO is unreliable")
 CUT = sp.selection.DistanceCut(1000, 0.1)
@@ -25,36 +25,12 @@ def located(table):
     detector = sp.simulate.Detector("O4", threshold=40, sky_area=2000)
     options = {"samples": 200, "injections": 3000, "detector": detector, "random_seed": 0}
     return sp.simulate.catalogue(
-        helpers.cosmology(), helpers.population(), 16, hosts=table, **options
+        helpers.cosmology(), scenes.nearby_population(), 16, hosts=table, **options
     )
 
 
 def fit(model):
     return sp.sample(250, model=model, random_seed=0, quiet=True, details=False)
-
-
-def without_sky(table):
-    return {name: values for name, values in table.items() if name not in ("ra", "dec")}
-
-
-def test_an_event_without_a_direction_sees_the_hosts_of_the_whole_sky(table, located):
-    """Hosts that are uniform on average give it the spectral siren's term."""
-    names = list(located.events)
-    mixed = sp.Events(
-        {k: without_sky(v) if k in names[4:] else v for k, v in located.events.items()}
-    )
-    hosts = sp.Hosts(
-        scenes.galaxies(300_000, np.random.default_rng(1)), completeness=0.9, z_range=Z_RANGE
-    )
-    together, alone = (
-        terms_at(dark_model(hosts, events, located.injections, helpers.population()), (60, 80))
-        for events in (mixed, located.events.select(names[:4]))
-    )
-    spectral = terms_at(helpers.siren_model(*located[:2]), (60, 80))
-    assert_allclose(together[:, :4], alone, atol=0.005)
-    assert_allclose(together[:, 4:], spectral[:, 4:], atol=0.1)
-    with pytest.raises(ValueError, match="With a mass model"):
-        dark_model(hosts, mixed, sp.selection.GivenDistance())
 
 
 def test_parts_of_one_catalogue_give_one_rate(table, located):
@@ -75,10 +51,14 @@ def test_parts_of_one_catalogue_give_one_rate(table, located):
             "b", cosmology, helpers.population(), selection=injections, observed=events.drop(first)
         )
     split = fit(model).posterior
-    whole = fit(helpers.siren_model(events, injections, H0=None)).posterior
-    near = whole["gw_local_rate"].where(abs(whole["H0"] - 68) < 8).mean()
+    with pm.Model() as model:
+        cosmology = helpers.cosmology(pm.Uniform("H0", 67, 69))
+        sp.SpectralSiren(
+            "gw", cosmology, helpers.population(), selection=injections, observed=events
+        )
+    whole = fit(model).posterior["gw_local_rate"].mean().item()
     assert_array_equal(split["a_local_rate"], split["b_local_rate"])
-    assert split["a_local_rate"].mean() == pytest.approx(near, rel=0.1)
+    assert split["a_local_rate"].mean() == pytest.approx(whole, rel=0.04)
     assert split["a_local_rate"].std() / split["a_local_rate"].mean() == pytest.approx(
         1 / 4, rel=0.1
     )

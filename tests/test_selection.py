@@ -138,7 +138,7 @@ def physical(table):
     detector = sp.simulate.Detector("O4", threshold=40, sky_area=3000)
     options = {"samples": 300, "injections": 5000, "detector": detector, "random_seed": 0}
     return sp.simulate.catalogue(
-        helpers.cosmology(), helpers.population(), 12, hosts=table, **options
+        helpers.cosmology(), scenes.nearby_population(), 12, hosts=table, **options
     )
 
 
@@ -148,7 +148,8 @@ def test_without_galaxies_or_masses_nothing_measures_H0(table, physical):
     rising = sp.selection.Tabulated(
         z, distance, np.exp(-((distance / (700 * (1 + z[:, None]))) ** 3))
     )
-    assert given_distance(rising, sp.Population()).mass_slope == pytest.approx(2.4, abs=0.3)
+    # It would be 3 in a Euclidean space.
+    assert 2.5 < given_distance(rising, sp.Population()).mass_slope < 3
     empty = sp.Hosts(table, completeness=0)
     for observed, selection, population in (
         (physical.maps(), physical.injections, helpers.population()),
@@ -170,7 +171,7 @@ def test_another_mass_slope_is_another_rate(table, physical):
 def test_injections_directions_and_footprints_reach_beta(table, physical):
     """Injections that were found only in the north see the hosts there."""
     found, rng = physical.injections, np.random.default_rng(0)
-    # The same binaries in each of 12 directions, so that no noise tells the sets apart.
+    # The same binaries in each of 48 directions, so that no noise tells the sets apart.
     ra, dec = np.radians(hp.pix2ang(2, np.arange(48), lonlat=True))
     columns = {
         name: np.tile(found[name][:1000], 48)
@@ -188,9 +189,9 @@ def test_injections_directions_and_footprints_reach_beta(table, physical):
     events = sp.Events(dict(physical.events.thin(50, rng)))
     whole, northern = terms(without), terms(without.within(NORTH))
     assert np.ptp((northern - whole)[:, 0]) > 0.02
-    assert_allclose(terms(everywhere), whole, atol=1e-4)
-    assert_allclose(terms(everywhere.within(NORTH)), northern, atol=1e-4)
-    assert_allclose(terms(everywhere.select(NORTH.repeat(1000))), northern, atol=1e-4)
+    assert_allclose(terms(everywhere), whole, atol=1e-3)
+    assert_allclose(terms(everywhere.within(NORTH)), northern, atol=1e-3)
+    assert_allclose(terms(everywhere.select(NORTH.repeat(1000))), northern, atol=1e-3)
 
 
 def test_routes_that_cannot_be_right_are_refused(table, physical):

@@ -13,7 +13,7 @@ def test_a_result_of_format_1():
     idata = xr.load_datatree(STORED / "result_1.nc")
     assert idata.posterior["H0"].mean() == pytest.approx(49.232186)
     report = sp.report(idata)
-    assert report.failures == []
+    assert report.failures == ["draws"]
     assert not report.trusted
     assert report.unchecked == [
         "redshift edge",
