@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sirenppl as sp
-from sirenppl.readers import galaxies as reader
-from sirenppl.readers import tables
+from sirenppl.readers import table_columns, tables
 
 C = 299_792.458
 CLEAN = """name,ra,dec,z,sigma_z,K
@@ -108,10 +107,11 @@ def test_named_columns_and_frames(tmp_path):
         (CLEAN.replace(",z,", ",zz,"), "no column 'z'. Present"),
         (CLEAN.replace(",sigma_z,", ",other,"), "have no error.*sigma_z="),
         (CLEAN.replace(",K", ",redshift"), "could each be 'z'"),
-        (CLEAN.replace(",z,sigma_z", ",cz,e_cz"), "frame is not stated"),
+        ("ra,dec,cz\n100,5,3000\n", "frame is not stated"),
+        (CLEAN.replace(",z,sigma_z", ",cz,e_cz"), "'cz' is no redshift: its values are about 0.1"),
         (CLEAN.replace("sigma_z", "v_err"), "may be in different units"),
         (CLEAN.replace("0.03", "9000"), "'z' is no redshift"),
-        (CLEAN.replace(",", ";").replace(".", ","), "line 2: 'ra' is '10,5'.*decimal point"),
+        (CLEAN.replace(",", ";").replace(".", ","), "line 2: 'z' is '0,03'.*decimal point"),
         (CLEAN.replace(",", " ").replace("0.03", ""), "fields"),
         (CLEAN.replace(",", " ").replace("0.02", ""), "line 3 has fewer fields"),
         ("ra,dec,z,sigma_z\n3.1,0.4,0.1,0\n", "degrees or in radians"),
@@ -124,9 +124,11 @@ def test_bad_tables(tmp_path, text, message):
 
 
 def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_ROWS", 3)
-    with pytest.raises(ValueError, match="over 3 rows"):
+    monkeypatch.setattr(table_columns, "MAX_ROWS", 3)
+    with pytest.raises(ValueError, match="4 rows, but the limit is 3"):
         read(tmp_path, CLEAN)
+    with pytest.raises(ValueError, match="4 rows, but the limit is 3"):
+        read(tmp_path, 4 * glade_row(40, c8="G"))
 
 
 @settings(max_examples=100)
@@ -169,6 +171,26 @@ def test_glade_plus(tmp_path, count):
         read(tmp_path, text[:-30])
 
 
+def test_glade_under_other_names(tmp_path):
+    header = "GLADE+;Type;RAJ2000;DEJ2000;KMAG;Kmag;zcmb;e_z;e_zhelio;f_dL;host_weight\n"
+    text = header + "1;G;10;5;-23.5;11.5;0.03;3e-4;4e-4;3;0.25\n2;Q;11;6;-25;14;1.1;;1e-3;3;1\n"
+    galaxies = read(tmp_path, text)
+    assert_allclose(
+        [galaxies[k] for k in ("K", "sigma_z", "host_weight")], [[11.5], [5e-4], [0.25]]
+    )
+    assert "K" not in read(tmp_path, text.replace("Kmag", "other")).table
+    with pytest.raises(ValueError, match=r"part of GLADE\+ lacks \['z_err'\]"):
+        read(tmp_path, text.replace("e_zhelio", "other"))
+    with pytest.raises(ValueError, match="this GLADE's frame is 'cmb'"):
+        read(tmp_path, text, frame="heliocentric")
+
+
+def test_glade_saved_again(tmp_path):
+    row = glade_row(40, c8="G", c9=10, c10=-70, c29=0.03)
+    text = "\ufeffA cone of GLADE+\n\n" + (row + "# a note\n\n" + row).replace(" ", ",")
+    assert_allclose(read(tmp_path, text, sigma_z=0.01)["sigma_z"], [0.01, 0.01])
+
+
 def test_glade_2(tmp_path):
     good = {"c6": "G", "c7": 10, "c8": -70, "c11": 0.03, "c12": 15.0, "c21": 3}
     galaxies = read(
@@ -199,6 +221,13 @@ def test_a_prepared_catalogue_comes_back_unchanged(tmp_path, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         sp.write_galaxies(galaxies, tmp_path / "saved.h5")
     assert len(sp.read_galaxies(tmp_path / "saved.h5")) == 2
+
+
+def test_a_prepared_catalogue_keeps_what_a_new_one_would_refuse(tmp_path):
+    galaxies = sp.Galaxies(EXPECTED)
+    galaxies.table["z"] = np.array([0.03, 9.999, 0.2])
+    sp.write_galaxies(galaxies, tmp_path / "old.h5")
+    assert_array_equal(sp.read_galaxies(tmp_path / "old.h5")["z"], [0.03, 9.999, 0.2])
 
 
 def test_real_catalogues(real_data):

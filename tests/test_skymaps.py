@@ -28,7 +28,8 @@ def layers():
 
 
 def write(path, columns, **cards):
-    Table(columns, meta={"ORDERING": "RING", "COORDSYS": "C"} | cards).write(path, format="fits")
+    usual = {"ORDERING": "RING", "COORDSYS": "C", "CREATOR": "BAYESTAR"}
+    Table(columns, meta=usual | cards).write(path, format="fits")
     return path
 
 
@@ -118,6 +119,12 @@ def test_a_doubtful_prior_is_asked_for(layers, table, tmp_path, name, cards):
         (lambda c: c | {"PROB": 3 * c["PROB"]}, {}, "add up to 3"),
         (lambda c: c | {"PROB": c["PROB"] * np.nan}, {}, "negative or NaN"),
         (lambda c: {k: v[:-1] for k, v in c.items()}, {}, "12 x NSIDE"),
+        (lambda c: c, {"NSIDE": 128}, "NSIDE is 128, but it has 49,152 pixels"),
+        (lambda c: c, {"INDXSCHM": "EXPLICIT"}, "PIXEL.*missing"),
+        (lambda c: c | {"PIXEL": np.arange(len(c["PROB"]))}, {}, "needs a card NSIDE"),
+        (lambda c: c | {"PIXEL": np.arange(len(c["PROB"]))}, {"NSIDE": 32}, "PIXEL is outside"),
+        (lambda c: multi_order(c), {}, "column UNIQ, but ORDERING is RING"),
+        (lambda c: c | {"DISTMU": c["DISTMU"] / 1000}, {}, "DISTNORM contradicts"),
         (lambda c: c, {"COORDSYS": "G"}, "not equatorial"),
         (lambda c: c, {"ORDERING": ""}, "ORDERING must be"),
         (lambda c: c, {"ORDERING": "NUNIQ"}, "PROBDENSITY.*missing"),
@@ -152,6 +159,51 @@ def test_a_map_past_the_limit_is_refused_unread(layers, tmp_path):
     path.write_bytes(path.read_bytes().replace(card % (12 * NSIDE**2), card % (12 * 4**14)))
     with pytest.raises(ValueError, match=r"huge\.fits: .*the limit is"):
         sp.read_skymaps(path)
+
+
+@pytest.mark.parametrize("ordering", ["RING", "NESTED"])
+def test_a_partial_map_is_the_whole_one(layers, tmp_path, ordering):
+    whole = sp.SkyMap(*layers.values(), nest=False)
+    rows = np.argsort(-layers["PROB"])[: 12 * 4**5]
+    pixels = rows if ordering == "RING" else hp.ring2nest(NSIDE, rows)
+    columns = {"PIXEL": pixels} | {name: values[rows] for name, values in layers.items()}
+    write(tmp_path / "partial.fits", columns, ORDERING=ordering, NSIDE=NSIDE)
+    is_seen = np.isin(np.arange(12 * NSIDE**2), rows)
+    write(tmp_path / "unseen.fits", {k: np.where(is_seen, v, hp.UNSEEN) for k, v in layers.items()})
+    for skymap in sp.read_skymaps(tmp_path).values():
+        assert_allclose(skymap.tiles.start, whole.tiles.start, rtol=0)
+        assert_allclose([skymap.density, skymap.distmu], [whole.density, whole.distmu])
+
+
+FROM_SAMPLES = {"CREATOR": "ligo-skymap-from-samples", "DATE-OBS": "2019-05-21"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cards", "prior"),
+    [
+        ("a", {"CREATOR": ""}, None),
+        ("a", {"CREATOR": "dingo", "DATE": "2019-06-01"}, None),
+        ("a", FROM_SAMPLES | {"DATE": "2019-06-01"}, "euclidean"),
+        ("a", FROM_SAMPLES | {"DATE": "2021-11-01"}, None),
+        ("a", FROM_SAMPLES, None),
+        ("GW190521_PEDataRelease_nocosmo", FROM_SAMPLES | {"DATE": "2021-11-01"}, "euclidean"),
+        ("a", {"HISTORY": ["localize(prior_distance_power=-1, cosmology=False)"]}, "log_uniform"),
+        ("a", {"HISTORY": ["bayestar-localize-coincs --prior-distance-power 2.5"]}, None),
+    ],
+)
+def test_a_prior_is_taken_only_beyond_doubt(layers, tmp_path, name, cards, prior):
+    path = write(tmp_path / f"{name}.fits", layers, **cards)
+    assert [skymap.prior for skymap in sp.read_skymaps(path).values()] == [prior]
+
+
+def test_priors_by_event(layers, tmp_path):
+    for name in "ab":
+        write(tmp_path / f"{name}.fits", layers)
+    maps = sp.read_skymaps(tmp_path, {"b": "uniform"})
+    assert [skymap.prior for skymap in maps.values()] == ["euclidean", "uniform"]
+    for prior, message in (({"c": "uniform"}, r"prior names \['c'\]"), ("", "prior must be")):
+        with pytest.raises(ValueError, match=message):
+            sp.read_skymaps(tmp_path, prior)
 
 
 def test_an_event_is_read_once(layers, tmp_path):

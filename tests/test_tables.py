@@ -1,18 +1,25 @@
 import gzip
+import subprocess
+import sys
 
 import astropy.units as u
 import h5py
+import netCDF4
 import numpy as np
+import pyarrow as pa
 import pytest
 import xarray as xr
-from astropy.table import Table
+from astropy.table import MaskedColumn, Table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from pyarrow import parquet
 
+import sirenppl as sp
 from sirenppl.readers import tables
 from sirenppl.readers.table_columns import as_numbers, as_text
-from sirenppl.readers.tables import read_table
+from sirenppl.readers.tables import read_table, table_chunks
+from tests.helpers import ROOT
 
 KNOWN = ("ra", "dec", "z")
 
@@ -123,3 +130,159 @@ def test_random_tables_come_back_from_every_format(tmp_path_factory, form, table
     if form in WITH_UNITS:
         assert (found["RA"].unit, found["dec"].unit) == (u.rad, u.deg)
         assert not hasattr(found["z"], "unit")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name       ra   dec   z\nNGC 4993 197.4 -23.4  1\nM31             41.3  2\n",
+        "name     ra    dec   z\n         deg   deg\n-------- ----- ----- -\n"
+        "NGC 4993 197.4 -23.4 1\nM31             41.3 2\n",
+        '"","name","ra","dec","z"\n"1","NGC 4993",197.4,-23.4,1\n"2","M31",NA,41.3,2\n',
+        "name\tra\tdec\tz\n1\tNGC 4993\t197.4\t-23.4\t1\n2\tM31\t\t41.3\t2\n",
+        "| name | ra | dec | z |\n|:--|--:|--:|--:|\n| NGC 4993 | 197.4 | -23.4 | 1 |\n"
+        "| M31 | | 41.3 | 2 |\n",
+    ],
+)
+def test_text_with_empty_cells(tmp_path, text):
+    (path := tmp_path / "t").write_text(text)
+    (chunk,) = table_chunks(path, KNOWN)
+    assert list(chunk["name"]) == ["NGC 4993", "M31"]
+    assert_array_equal(
+        [as_numbers(chunk, k) for k in KNOWN], [[197.4, np.nan], [-23.4, 41.3], [1, 2]]
+    )
+    with pytest.raises(ValueError, match=rf"line {text.count('\n')}: 'ra' is .* no number"):
+        read_table(path, KNOWN)
+
+
+def test_a_journal_table(tmp_path):
+    table = Table({"ra": [10.5, 20.25], "dec": [-1.5, 3], "z": [0.1, 0.2]}, units={"ra": "deg"})
+    table.write(path := tmp_path / "t", format="ascii.mrt")
+    found = read_table(path, KNOWN)
+    assert_array_equal(found["ra"], [10.5, 20.25] * u.deg)
+
+
+@pytest.mark.parametrize(
+    "form", ["ecsv", "ipac", "votable", "fits", "compound hdf5", "astropy parquet"]
+)
+def test_masked_values_are_missing(tmp_path, form):
+    columns = {
+        name: MaskedColumn([5, 6], mask=[0, 1], dtype=kind)
+        for name, kind in (("z", "f8"), ("dec", "i4"))
+    }
+    WRITERS[form](Table({"ra": [1.0, 2]} | columns), path := tmp_path / "t")
+    found = read_table(path, KNOWN)
+    assert_array_equal([found["z"], found["dec"]], [[5, np.nan]] * 2)
+
+
+def test_one_row_of_vectors_is_a_table(tmp_path):
+    Table({"ra": [[1.0, 2, 3]], "z": [[4.0, 5, 6]]}).write(tmp_path / "t.fits")
+    assert_array_equal(read_table(tmp_path / "t.fits", KNOWN)["z"], [4, 5, 6])
+
+
+def test_chains_are_flattened_and_the_prior_is_left(tmp_path):
+    draws = xr.Dataset({"z": (("chain", "draw"), [[1.0, 2], [3, 4]])}, {"chain": [0, 1]})
+    xr.DataTree.from_dict({"prior": -draws, "posterior": draws}).to_netcdf(tmp_path / "t.nc")
+    assert_array_equal(read_table(tmp_path / "t.nc", KNOWN)["z"], [1, 2, 3, 4])
+
+
+def test_two_tables_in_a_file_are_named(tmp_path):
+    with h5py.File(path := tmp_path / "t.h5", "w") as file:
+        file.update({f"{half}/{name}": [1.0] for half in ("north", "south") for name in KNOWN})
+    with pytest.raises(ValueError, match=r"holds \['/north', '/south'\]"):
+        read_table(path, KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"PK\x03\x04\x14\x00\x06\x00", "The formats are .*Parquet and Feather"),
+        (b"<html><body>ra dec z</body></html>", "The formats are"),
+        (b"\x89\xfe\xfd", "The formats are"),
+        (b'<VOTABLE><TABLE><DATA><BINARY><STREAM href="rows.bin"/>', "only links to its rows"),
+    ],
+)
+def test_unknown_formats(tmp_path, content, message):
+    (path := tmp_path / "t").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        sp.read_galaxies(path)
+
+
+def declare_too_many(folder, rows=600_000_000):
+    """Small files that claim to have so many rows."""
+    with h5py.File(folder / "columns.h5", "w") as file:
+        for name in KNOWN:
+            file.create_dataset(name, (rows,), float, chunks=True)
+    with h5py.File(folder / "compound.h5", "w") as file:
+        file.create_dataset("t", (rows,), [(name, float) for name in KNOWN], chunks=True)
+    with h5py.File(folder / "prepared.h5", "w") as file:
+        file.attrs["sirenppl_format"] = 1
+        file.create_dataset("galaxies/0", (rows,), float, chunks=True)
+        file["galaxies"].attrs["names"] = ["ra"]
+    with netCDF4.Dataset(folder / "t.nc", "w") as file:
+        file.createDimension("row", rows)
+        file.createVariable("z", float, "row", chunksizes=[1000])
+    small = Table({name: [1.0] for name in KNOWN})
+    card = b"NAXIS2  = %20d"
+    for name, old, new in (
+        ("t.fits", card % 1, card % rows),
+        ("t.vot", b"<TABLE", b'<TABLE nrows="%d"' % rows),
+    ):
+        small.write(folder / name, format="fits" if name == "t.fits" else "votable")
+        (folder / name).write_bytes((folder / name).read_bytes().replace(old, new))
+    (folder / "t.fits.gz").write_bytes(gzip.compress((folder / "t.fits").read_bytes()))
+    # A column of nulls takes no room.
+    empty = pa.table({"z": pa.nulls(rows // 100)})
+    for writer in (
+        pa.ipc.new_file(folder / "t.feather", empty.schema),
+        parquet.ParquetWriter(folder / "t.parquet", empty.schema),
+    ):
+        with writer:
+            for _ in range(100):
+                writer.write_table(empty)
+
+
+UNDER_LIMITS = """
+import resource, signal, sys, time
+from pathlib import Path
+import astropy.io.votable, astropy.table, netCDF4, numpy, pyarrow.dataset, pyarrow.parquet
+from sirenppl import read_galaxies, read_skymaps
+from sirenppl.readers.files import writing_hdf5
+from sirenppl.readers.noise import read_noise_curve
+
+folder = Path(sys.argv[1])
+used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**31, -1))
+for path in sorted(folder.iterdir()):
+    for read in (read_galaxies, read_noise_curve, *[read_skymaps] * (".fits" in path.name)):
+        began = time.process_time()
+        try:
+            read(path)
+        except ValueError as error:
+            print(f"{time.process_time() - began:.3f}", error)
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, -1))
+try:
+    with writing_hdf5(folder / "columns.h5") as file:
+        file.update({str(k): numpy.ones(1000) for k in range(50)})
+except OSError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It limits a process as Linux does.")
+def test_too_many_rows_and_a_full_disk_under_a_cap_on_memory(tmp_path):
+    declare_too_many(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    command = [sys.executable, "-c", UNDER_LIMITS, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+    *refusals, full = done.stdout.splitlines()
+    assert len(refusals) == 2 * len(before) + 2
+    for line in refusals:
+        assert float(line.split()[0]) < 1
+        assert "it has 600,000,000 rows, but the limit is 500,000,000" in line
+    assert "any earlier file is as it was" in full
+    assert "Error" not in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -12,6 +12,8 @@ from sirenppl.data.sky import pixel_of, unit_vectors
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
 MAX_REDSHIFT = 20.0
+HIGHEST_USUAL_REDSHIFT = 7.0
+"""A value above this is more often a magnitude or a flag."""
 # The Sun's motion through the CMB: km/s, and ra and dec (Planck 2018, arXiv:1807.06205).
 _DIPOLE = (369.82, 167.942, -6.944)
 _LOWEST_REDSHIFT = -0.5
@@ -61,7 +63,7 @@ class Galaxies:
         for label in column_names(table, "Galaxies"):
             if str(label).strip().lower() not in _UNITS:
                 columns[str(label)] = _as_given(table[label], len(self), label)
-        _check_directions(columns, has_units=any(_has_unit(table, name) for name in ("ra", "dec")))
+        _check_directions(columns, has_units=_has_unit(table, "ra"))
         velocity = np.asarray(in_unit(peculiar_velocity, "km/s", "peculiar_velocity"), float)
         if frame not in ("cmb", "heliocentric"):
             raise ValueError(f"frame must be 'cmb' or 'heliocentric', got {frame!r}.")
@@ -161,12 +163,41 @@ def _check_directions(columns: dict[str, Array], has_units: bool) -> None:
             "Galaxies: 'ra' ends at 2 pi and 'dec' at pi / 2, so they look like radians. Convert "
             "them to degrees, or give them astropy units."
         )
+    fills_hours = ra.min() >= 0 and 23 < ra.max() <= 24 and np.ptp(dec) > 60
+    if fills_hours and not has_units:
+        raise ValueError(
+            "Galaxies: 'ra' ends at 24 while 'dec' spans the sky, so it looks like hours. Multiply "
+            "it by 15, or give it an astropy unit."
+        )
+
+
+def is_all_nines(values: Array) -> Array:
+    """Whether each is 9, 9.9, 99, -99.99 or the like, as catalogues mark what was not measured.
+
+    >>> is_all_nines(np.array([9.999, -99.0, 0.999, 9.98], np.float32))
+    array([ True,  True, False, False])
+    """
+    found = np.abs(values) > 8.9
+    large = np.abs(values[found]).astype(float)
+    power = 10 ** np.ceil(np.log10(large))
+    # What is left up to the next power of ten is itself a power of ten, to single precision.
+    rests = 10.0 ** -np.arange(6)
+    is_nines = np.isclose(large[:, None], power[:, None] - rests, rtol=1e-7, atol=0)
+    found[found] = is_nines.any(axis=1) & (large < power)
+    return found
 
 
 def _check_redshifts(columns: dict[str, Array]) -> None:
     z = columns["z"]
     plausible = (z > _LOWEST_REDSHIFT) & (z <= MAX_REDSHIFT)
     require(plausible, z, "Galaxies: 'z' is no redshift (a velocity, or a flag for none?)")
+    is_flag = is_all_nines(z)
+    # Any other flag is a value far above the rest that many galaxies share.
+    if z.max() > HIGHEST_USUAL_REDSHIFT and np.sum(is_highest := z == z.max()) > 2:
+        is_flag |= is_highest & (z.max() > z[~is_highest].max(initial=0) + 1)
+    # Among thousands of real redshifts near 10, one may be 9.999 by chance.
+    if is_flag.any() and np.sum(z > HIGHEST_USUAL_REDSHIFT) < 10 * is_flag.sum():
+        require(~is_flag, z, "Galaxies: 'z' is a flag for no redshift")
     for name, most in (("sigma_z", 5), ("outlier_fraction", 1), ("outlier_sigma", 5)):
         if name in columns:
             inside = (columns[name] >= 0) & (columns[name] <= most)

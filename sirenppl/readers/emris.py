@@ -1,6 +1,5 @@
 """LISA events in cosmolisa's layout: a folder each, with `ID.dat` and `ERRORBOX.dat`."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,18 @@ from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array
 from sirenppl.data.volumes import HostList
 from sirenppl.readers.files import PathLike, blamed_on
+from sirenppl.readers.text import read_numbers
 
 # The field that holds the measured SNR, for each length of ID.dat.
 _SNR_FIELD = {18: 16, 19: 16, 21: 19}
-_DISTANCE, _SCATTER, _Z_MIN, _Z_MAX = 1, 2, 8, 9
+_DISTANCE = 1
+_SCATTER = 2
+_Z_MIN = 8
+_Z_MAX = 9
 _HOST_FIELDS = (14, 15)
-_HOST_DISTANCE, _HOST_Z, _HOST_WEIGHT = 0, 2, 4
+_HOST_DISTANCE = 0
+_HOST_Z = 2
+_HOST_WEIGHT = 4
 _ROUNDING = 2e-3
 
 
@@ -42,7 +47,8 @@ def _read_event(folder: Path) -> HostList:
             raise ValueError(
                 f"expected one row of 18, 19 or 21 numbers, found {len(rows)} of {rows.shape[1]}."
             )
-    event, box = rows[0], folder / "ERRORBOX.dat"
+    event = rows[0]
+    box = folder / "ERRORBOX.dat"
     with blamed_on(box):
         hosts = _numbers(box) if box.is_file() else np.empty(0)
         if not hosts.size:
@@ -65,13 +71,5 @@ def _read_event(folder: Path) -> HostList:
 
 
 def _numbers(path: Path) -> Array:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*no data")
-        try:
-            return np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise
-        except ValueError as error:
-            raise ValueError(
-                f"expected only numbers, with decimal points, separated by spaces: {error}"
-            ) from error
+    columns = list(read_numbers(path, allow_missing=True).values())
+    return np.column_stack(columns) if columns else np.empty((0, 0))

@@ -16,6 +16,11 @@ import h5py
 
 type PathLike = str | os.PathLike[str]
 
+UNKNOWN_FORMAT = (
+    "neither a known binary format nor a table in UTF-8 text. The formats are CSV, TSV and other "
+    "delimited or fixed-width text, ECSV, IPAC, CDS, VOTable, FITS, HDF5, NetCDF, Parquet and "
+    "Feather."
+)
 _EVENT_NAME = re.compile(r"(?<![A-Za-z])(GW\d{6}(_\d{6})?|M?S\d{6}[a-z]{1,3})(?![a-z\d])")
 _SUFFIXES = re.compile(r"(_result|\.multiorder)?(\.[a-z]\w{0,4})??(\.gz)?(,\d+)?$", re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
@@ -67,7 +72,7 @@ def blamed_on(path: PathLike) -> Iterator[None]:
     except (FileNotFoundError, PermissionError):
         raise
     except UnicodeDecodeError as error:
-        raise ValueError(f"{path}: neither a known binary format nor UTF-8 text.") from error
+        raise ValueError(f"{path}: {UNKNOWN_FORMAT}") from error
     except (EOFError, zlib.error) as error:
         raise ValueError(f"{path}: it is cut short or damaged: {error}") from error
     except (KeyError, OSError, TypeError, ValueError) as error:

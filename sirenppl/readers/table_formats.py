@@ -13,11 +13,14 @@ from typing import Any
 import h5py
 import numpy as np
 
+from sirenppl.data.columns import MAX_ROWS
 from sirenppl.readers.files import open_binary
 from sirenppl.readers.table_columns import Table, known_labels, require_rows, with_unit
 
 MAX_TEXT_BYTES = 2_000_000_000
 """For ECSV, IPAC, CDS and VOTable, which astropy reads whole."""
+MAX_GZIPPED_BYTES = 10_000_000_000
+"""For compressed FITS, which is unpacked in memory. A sky map of NSIDE 4096 has 6.4 GB."""
 _ASTROPY_META = ".__table_column_meta__"
 
 
@@ -57,11 +60,9 @@ def fits(path: Path, known: Collection[str], size: int) -> Iterator[Table]:
         tables = {}
         for index, hdu in enumerate(file):
             if isinstance(hdu, fits.BinTableHDU | fits.TableHDU):
-                require_rows(hdu.header["NAXIS2"])
+                _require_fits_size(hdu, path)
                 tables[f"{index}: {hdu.name}"] = hdu
         hdu = tables[_choose({k: v.columns.names for k, v in tables.items()}, known)]
-        if not hdu.fileinfo()["file"].compression and hdu.size > path.stat().st_size:
-            raise ValueError(f"it is cut short: it declares {hdu.header['NAXIS2']:,} rows.")
         found = table.Table.read(hdu, mask_invalid=False, unit_parse_strict="silent")
         # IDL writes a structure of arrays as one row of vectors.
         if len(found) == 1 and all(column.ndim > 1 for column in found.itercols()):
@@ -102,6 +103,7 @@ def hdf5(path: Path, known: Collection[str], size: int) -> Iterator[Table]:
         if min(lengths.values()) < count:
             raise ValueError(f"the columns differ in length: {lengths}.")
         if is_group:
+            datasets |= _hdf5_vectors(item, count)
             units = {k: v.attrs.get("unit", v.attrs.get("units")) for k, v in datasets.items()}
         else:
             header = file.get(item.name + _ASTROPY_META, ())
@@ -160,6 +162,18 @@ def _content(path: Path) -> bytes:
     return b"".join(blocks)
 
 
+def _require_fits_size(hdu: Any, path: Path) -> None:
+    require_rows(rows := hdu.header["NAXIS2"])
+    info = hdu.fileinfo()
+    if info["file"].compression and hdu.size > MAX_GZIPPED_BYTES:
+        raise ValueError(
+            f"it has {hdu.size:,} bytes, but the limit is {MAX_GZIPPED_BYTES:,} for a compressed "
+            "file. Unpack it."
+        )
+    if not info["file"].compression and info["datLoc"] + hdu.size > path.stat().st_size:
+        raise ValueError(f"it is cut short: it declares {rows:,} rows.")
+
+
 def _hdf5_labels(item: Any) -> list[str]:
     if isinstance(item, h5py.Group):
         return [
@@ -169,6 +183,15 @@ def _hdf5_labels(item: Any) -> list[str]:
             if not name.endswith(_ASTROPY_META)
         ]
     return list(item.dtype.names or ()) if getattr(item, "ndim", 0) == 1 else []
+
+
+def _hdf5_vectors(group: h5py.Group, count: int) -> dict[str, h5py.Dataset]:
+    """The datasets with several values for each of the table's rows."""
+    vectors = {k: v for k, v in group.items() if getattr(v, "ndim", 0) > 1 and len(v) == count}
+    for name, dataset in vectors.items():
+        if dataset.size > MAX_ROWS:
+            raise ValueError(f"{name!r} has {dataset.size:,} values; the limit is {MAX_ROWS:,}.")
+    return vectors
 
 
 def _astropy_chunks(found: Any, size: int) -> Iterator[Table]:

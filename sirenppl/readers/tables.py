@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from sirenppl.readers import table_formats as formats
-from sirenppl.readers.files import open_binary
+from sirenppl.readers.files import UNKNOWN_FORMAT, open_binary
 from sirenppl.readers.table_columns import (
     Table,
     as_numbers,
@@ -18,15 +18,9 @@ from sirenppl.readers.table_columns import (
 )
 from sirenppl.readers.text import text_chunks
 
-type Chunk = Table
-
 CHUNK_ROWS = 250_000
 MAX_VALUES = 500_000_000
 """The most that `read_table` holds, over all columns."""
-KNOWN_FORMATS = (
-    "CSV, TSV and other delimited or fixed-width text in UTF-8, ECSV, IPAC, CDS, VOTable, FITS, "
-    "HDF5, NetCDF, Parquet and Feather"
-)
 _LOADERS: dict[str, Callable[[Path, Collection[str], int], Iterator[Table]]] = {
     "text": text_chunks,
     "ECSV": formats.astropy_text("ascii.ecsv"),
@@ -54,7 +48,7 @@ _SIGNATURES = {
 
 
 def table_format(path: Path) -> str:
-    """ "text", "HDF5", "NetCDF", "FITS", "Parquet" and so on, or "unknown"."""
+    """Its name: "text", "HDF5", "NetCDF", "FITS", "Parquet" and so on, or "unknown"."""
     with open_binary(path) as file:
         start = file.read(2**16).removeprefix(b"\xef\xbb\xbf")
     if h5py.is_hdf5(path):
@@ -73,9 +67,7 @@ def table_chunks(path: Path, known: Collection[str]) -> Iterator[Table]:
         from its titles, and the table from a file's other content.
     """
     if (name := table_format(path)) not in _LOADERS:
-        raise ValueError(
-            f"neither a known binary format nor a text table. The formats are {KNOWN_FORMATS}."
-        )
+        raise ValueError(UNKNOWN_FORMAT)
     rows = 0
     for chunk in _LOADERS[name](path, known, CHUNK_ROWS):
         require_rows(rows := rows + len(next(iter(chunk.values()), ())))

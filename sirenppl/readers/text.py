@@ -11,12 +11,20 @@ import numpy as np
 import pandas as pd
 
 from sirenppl.readers.files import open_text
-from sirenppl.readers.table_columns import NAMES, NO_VALUE, Table, known_labels, with_unit
+from sirenppl.readers.table_columns import (
+    NAMES,
+    NO_VALUE,
+    Table,
+    as_numbers,
+    known_labels,
+    with_unit,
+)
 
 type Rows = dict[int, str]
 """Lines by their numbers."""
 
 MAX_LINE = 1_000_000
+MAX_UNLABELLED_ROWS = 10_000_000
 _HEADER_LINES = 1000
 _SEPARATORS = ("\t", ";", ",", "|")
 _SPACES = r"\s+"
@@ -63,6 +71,34 @@ def text_chunks(path: Path, known: Collection[str], size: int) -> Iterator[Table
         columns = {k: with_unit(v.to_numpy(), units.get(k)) for k, v in cells.items()}
         yield Table(columns, np.array(list(chunk)))
         chunk = dict(islice(rows, size))
+
+
+def read_numbers(path: Path, *, allow_missing: bool) -> Table:
+    """Columns of numbers without labels, as "column 1" and so on. `meta` has any "titles" above."""
+    rows: Rows = {}
+    titles = []
+    for number, line in numbered_lines(path):
+        if is_row(line) and (rows or _is_mostly_numbers(line)):
+            rows[number] = re.sub(r"\s+#.*", "", line)
+        elif not rows and number < _HEADER_LINES:
+            titles.append(line)
+        if number > MAX_UNLABELLED_ROWS:
+            raise ValueError(f"it has over {MAX_UNLABELLED_ROWS:,} lines, which is the limit.")
+    if not rows:
+        return Table({})
+    separator = _separator(first := rows[min(rows)].strip().rstrip(",;"))
+    separator = _SPACES if separator == "\t" else separator  # The two are often mixed.
+    labels = [f"column {index + 1}" for index in range(len(_fields(first, separator)))]
+    cells = _split(rows, _Header(0, " ", separator, labels), separator)
+    table = Table({k: v.to_numpy() for k, v in cells.items()}, np.array(list(rows)))
+    columns = {label: as_numbers(table, label, allow_missing=allow_missing) for label in table}
+    return Table(columns, table.lines, {"titles": "\n".join(titles)})
+
+
+def _is_mostly_numbers(line: str) -> bool:
+    fields = re.findall(r'[^\s,;|"]+', line.partition(" #")[0])
+    numbers = [field for field in fields if _NUMBER.match(field) or field.lower() == "nan"]
+    return 2 * len(numbers) >= len(fields)
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
