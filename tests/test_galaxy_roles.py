@@ -102,6 +102,14 @@ def test_roles_in_doubt(read, changes, options, message):
         read(changes, **options)
 
 
+def test_a_small_field_in_a_votable_is_in_degrees(tmp_path):
+    Table(BASE | {"ra": RA / 15, "dec": DEC / 10}).write(tmp_path / "small", format="votable")
+    assert_allclose(sp.read_galaxies(tmp_path / "small")["ra"], RA / 15)
+    Table(BASE | {"ra": RA / 15}).write(tmp_path / "wide", format="votable")
+    with pytest.raises(ValueError, match="in hours or in degrees"):
+        sp.read_galaxies(tmp_path / "wide")
+
+
 def test_the_frame_chooses_between_two_redshifts(read):
     galaxies = read({"z": None, "z_cmb": Z + 3e-3, "z_helio": Z}, frame="heliocentric")
     assert_allclose(galaxies["z"], sp.Galaxies(BASE, frame="heliocentric")["z"])

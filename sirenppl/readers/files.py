@@ -108,4 +108,5 @@ def writing_hdf5(path: PathLike) -> Iterator[h5py.File]:
         image = io.BytesIO()
         with h5py.File(image, "w", track_order=True) as file:
             yield file
-        scratch.write_bytes(image.getbuffer())
+        # Not getbuffer: that view, left in a traceback, crashes Python 3.12 at exit.
+        scratch.write_bytes(image.getvalue())

@@ -24,7 +24,7 @@ from sirenppl.readers.galaxy_directions import (
     with_joined_parts,
 )
 from sirenppl.readers.galaxy_redshifts import REDSHIFT_NAMES, Redshifts, is_velocity
-from sirenppl.readers.roles import WEIGHTS, Column, find_columns, unused_labels
+from sirenppl.readers.roles import WEIGHTS, Column, find_columns, named_columns, unused_labels
 from sirenppl.readers.table_columns import (
     NAMES,
     Table,
@@ -149,10 +149,8 @@ class _Reader:
         roles = [found[role].label for role in _STANDARD if role in found]
         if twice := [label for label in roles if roles.count(label) > 1]:
             raise ValueError(f"columns= gives {twice[0]!r} two roles.")
-        # Reduced copies of GLADE+ are known by these columns, and are in radians.
-        is_reduced = "sigmaz" in first and any(label.startswith("m_") for label in first)
         directions = {role: found[role] for role in DIRECTION_NAMES}
-        self._directions = Directions(directions, angle_unit, is_reduced)
+        self._directions = Directions(directions, angle_unit, _customary_angle_unit(first))
         labels = {name: column.label for name, column in found.items() if name not in _STANDARD}
         self._outliers = {role: found[role] for role in _OUTLIER_NAMES if role in found}
         reserved = {*_STANDARD, *labels}
@@ -215,6 +213,14 @@ def _required_direction(first: Table, role: str) -> Column:
             f"columns={{{role!r}: ...}}. Directions must be equatorial."
         )
     return column
+
+
+def _customary_angle_unit(first: Table) -> str | None:
+    # Reduced copies of GLADE+ are known by these columns, and are in radians.
+    if named_columns(first, ["sigmaz"]) and any(label.startswith("m_") for label in first):
+        return "rad"
+    # The Virtual Observatory's protocols give directions in decimal degrees.
+    return "deg" if first.format == "VOTable" else None
 
 
 def _as_kept(chunk: Table, label: str) -> Array:

@@ -65,13 +65,13 @@ class Directions:
     """Reads the directions of each chunk. Their unit may be clear only once all are read."""
 
     def __init__(
-        self, columns: dict[str, Column], angle_unit: str | None, is_reduced: bool
+        self, columns: dict[str, Column], angle_unit: str | None, customary_unit: str | None
     ) -> None:
         if angle_unit not in (None, *ANGLE_UNITS):
             raise ValueError(f"angle_unit must be one of {list(ANGLE_UNITS)}, got {angle_unit!r}.")
         self._columns = dict(columns)
         self._angle_unit = angle_unit
-        self._is_reduced = is_reduced
+        self._customary_unit = customary_unit
 
     def read(self, chunk: Table) -> Columns:
         """In the file's units."""
@@ -100,13 +100,15 @@ class Directions:
         stated = [column.factor("deg") for column in (ra, dec) if column.unit is not None]
         # Nobody gives one direction in radians and the other in degrees or hours.
         if fits_radians and len(stated) < 2 and not any(k in (1, 15) for k in np.round(stated)):
-            if self._is_reduced or stated:
+            if self._customary_unit == "rad" or stated:
                 return "rad"
             raise ValueError(
                 "its directions could be in degrees or in radians, or 'ra' in hours: give "
                 f"angle_unit=, one of {list(ANGLE_UNITS)}."
             )
-        if ra.unit is None and table["ra"].min() >= 0 and largest <= 24:
+        fits_hours = ra.unit is None and table["ra"].min() >= 0 and largest <= 24
+        # Custom settles a small field, but not one whose declinations span more than its 'ra' can.
+        if fits_hours and (self._customary_unit != "deg" or np.ptp(table["dec"]) > 24):
             raise ValueError(
                 f"{ra.label!r} is never above 24, so it could be in hours or in degrees: give "
                 "angle_unit='hours' or 'deg'."

@@ -42,6 +42,8 @@ class Table(dict[str, Any]):
         Each row's line number in a text file, or None.
     meta
         What the file says of the whole table: HDF5 attributes, FITS cards and the like.
+    format
+        For a chunk, the name of its file's format.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Table(dict[str, Any]):
         super().__init__(columns)
         self.lines = lines
         self.meta = dict(meta or {})
+        self.format = ""
 
 
 def require_rows(count: int) -> None:

@@ -71,6 +71,7 @@ def table_chunks(path: Path, known: Collection[str]) -> Iterator[Table]:
     rows = 0
     for chunk in _LOADERS[name](path, known, CHUNK_ROWS):
         require_rows(rows := rows + len(next(iter(chunk.values()), ())))
+        chunk.format = name
         yield chunk
     if not rows:
         raise ValueError("the table has no rows.")
