@@ -18,6 +18,8 @@ def test_the_ends_of_the_band_are_dropped(tmp_path):
         "0 1e-20\n4 inf\n8\t0\n16 2e-23 # ok\n32 1d-23\n64 0\n"
     )
     assert_array_equal(read_noise_curve(path), [[16, 32], [2e-23, 1e-23]])
+    path.write_text("asd,f\n1e-23,32\n2e-23,16\n")
+    assert_array_equal(read_noise_curve(path), [[16, 32], [2e-23, 1e-23]])
     curve = {"ASD": [0, 2e-23, 1e-23], "frequency": [0, 0.5, 1] * u.kHz}
     Table(curve).write(tmp_path / "asd.fits")
     assert_array_equal(read_noise_curve(tmp_path / "asd.fits"), [[500, 1000], [2e-23, 1e-23]])

@@ -104,6 +104,8 @@ def test_named_columns_and_frames(tmp_path):
     ("text", "message"),
     [
         ("", "empty"),
+        (CLEAN.replace("007", '"0\n7"'), "line 2 leaves a quote open"),
+        (CLEAN.replace("350", "35\0"), "line 3 holds a NUL"),
         (CLEAN.replace(",z,", ",zz,"), "no column 'z'. Present"),
         (CLEAN.replace(",sigma_z,", ",other,"), "have no error.*sigma_z="),
         (CLEAN.replace(",K", ",redshift"), "could each be 'z'"),

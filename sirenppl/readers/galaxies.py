@@ -230,6 +230,7 @@ def _as_kept(chunk: Table, label: str) -> Array:
     if values.ndim > 1 or (values.dtype.kind in "fiub" and not is_name):
         return values
     try:
+        as_numbers({label: values[:100]}, label)  # Text fails here, far sooner.
         return as_text(values) if is_name else as_numbers(chunk, label)
     except ValueError:
         return as_text(values)

@@ -119,9 +119,8 @@ class Glade:
             sigma = np.where(np.isnan(errors).all(axis=0), np.nan, np.hypot(*np.nan_to_num(errors)))
         else:
             sigma = np.where(flag == _SPECTROSCOPIC, *_ERRORS_OF_VERSION_2)
-        kind = np.asarray(chunk[self._labels["type"]])
         unusable = {
-            "that are no galaxies": (as_text(kind) if kind.dtype != object else kind) != "G",
+            "that are no galaxies": as_text(chunk[self._labels["type"]]) != "G",
             "whose redshift comes from a distance": flag == _FROM_A_DISTANCE,
             "with a redshift of 0 or less": z <= 0,
         }

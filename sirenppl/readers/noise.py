@@ -51,6 +51,8 @@ def _load(path: Path) -> Table:
         frequencies = found["frequency"].numbers(table, "Hz")
         return Table({"frequency": frequencies, "asd": found["asd"].numbers(table)})
     table = read_numbers(path, allow_missing=False)
+    if not table:
+        raise ValueError("it has no rows of numbers.")
     if len(table) != 2:
         raise ValueError(
             f"expected two columns, a frequency and an amplitude with decimal points, but there "
@@ -58,7 +60,9 @@ def _load(path: Path) -> Table:
         )
     if unit := re.search(r"[(\[_/] ?([km]Hz)", table.meta["titles"], re.IGNORECASE):
         raise ValueError(f"its header gives the frequencies in {unit[1]}. Convert them to Hz.")
-    return table
+    # Strains are tiny, so the order of the two columns is never in doubt.
+    is_swapped = np.median(table["column 1"]) < 1e-10 < np.median(table["column 2"])
+    return Table(dict(reversed(table.items())), table.lines) if is_swapped else table
 
 
 def _require(table: Table, holds: Array, what: str) -> None:

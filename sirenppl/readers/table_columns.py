@@ -117,6 +117,8 @@ def as_text(values: Any) -> Array:
     array = np.asarray(values)
     if array.dtype.kind == "S":
         return np.char.decode(array)
+    if array.dtype == object and pd.api.types.infer_dtype(array.ravel(), skipna=False) == "string":
+        return array
     return np.frompyfunc(_decoded, 1, 1)(array)
 
 

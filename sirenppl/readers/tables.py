@@ -43,7 +43,7 @@ _SIGNATURES = {
     # Unlike other tables with bars, IPAC's has them only in its header.
     "IPAC": rb"(\\.*\n|\r?\n)*(\|.*\|[ \r]*\n){1,4}[^|\n]*\w[^|\n]*(\n|$)",
     "CDS": rb"(?s)[^#].*\nByte-by-byte Description",
-    "unknown": rb"(?s)\s*[<{]|.*\x00",
+    "unknown": rb"\s*[<{]|[^\n]*\x00",
 }
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sirenppl.readers.files import open_text
+from sirenppl.readers.files import UNKNOWN_FORMAT, open_text
 from sirenppl.readers.table_columns import (
     NAMES,
     NO_VALUE,
@@ -106,6 +106,8 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
             if len(line) == MAX_LINE:
                 raise ValueError(f"a line has over {MAX_LINE:,} characters, so this is no table.")
+            if "\0" in line:
+                raise ValueError(f"line {number} holds a NUL character: {UNKNOWN_FORMAT}")
             yield number, line.rstrip("\n")
 
 
@@ -196,6 +198,8 @@ def _split(rows: Rows, header: _Header, separator: str) -> pd.DataFrame:
         skipinitialspace=True,
         low_memory=False,
     )
+    if len(cells) < len(rows) and (odd := [k for k, line in rows.items() if line.count('"') % 2]):
+        raise ValueError(f"line {odd[0]} leaves a quote open. Remove any line break in a cell.")
     surplus = cells.iloc[:, len(labels) :]
     if len(cells) != len(rows) or cells.shape[1] < len(labels) or (surplus != "").any(axis=None):
         raise ValueError(
