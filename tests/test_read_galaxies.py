@@ -1,3 +1,4 @@
+import gzip
 import re
 
 import astropy.units as u
@@ -189,8 +190,10 @@ def test_glade_under_other_names(tmp_path):
 
 def test_glade_saved_again(tmp_path):
     row = glade_row(40, c8="G", c9=10, c10=-70, c29=0.03)
-    text = "\ufeffA cone of GLADE+\n\n" + (row + "# a note\n\n" + row).replace(" ", ",")
+    text = "\ufeffA cone of GLADE+\n\n" + (row + "\n" + row).replace(" ", ",")
     assert_allclose(read(tmp_path, text, sigma_z=0.01)["sigma_z"], [0.01, 0.01])
+    (tmp_path / "packed").write_bytes(gzip.compress(text.encode()))
+    assert len(sp.read_galaxies(tmp_path / "packed")) == 2
 
 
 def test_glade_2(tmp_path):

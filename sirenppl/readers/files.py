@@ -51,13 +51,17 @@ def event_name(path: Path) -> str:
     return found.group() if found else _SUFFIXES.sub("", path.name, count=1)
 
 
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == _GZIP
+
+
 def open_binary(path: Path) -> IO[bytes]:
     """The file's content, gzipped or not. A pickle is refused."""
     with path.open("rb") as file:
-        start = file.read(2)
-    if start in _PICKLES:
-        raise ValueError("this is a pickle, which could run code when opened. Save it as HDF5.")
-    return cast(IO[bytes], gzip.open(path)) if start == _GZIP else path.open("rb")
+        if file.read(2) in _PICKLES:
+            raise ValueError("this is a pickle, which could run code when opened. Save it as HDF5.")
+    return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
 def open_text(path: Path) -> IO[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sirenppl.data.columns import Columns
-from sirenppl.readers.files import open_binary
+from sirenppl.readers.files import is_gzipped
 from sirenppl.readers.roles import Column
 from sirenppl.readers.table_columns import Table, as_numbers, as_text, parse_unit, require_rows
 from sirenppl.readers.tables import table_format
@@ -77,20 +77,17 @@ def _stream(
     path: Path, names: list[str], wanted: list[str], separator: str, first_line: int
 ) -> Iterator[Table]:
     """pyarrow converts only the wanted columns, which matters for 6 GB."""
-    from pyarrow import csv  # Slow to import.
+    from pyarrow import csv, input_stream  # Slow to import.
 
     types = {name: "string" if name in _TEXT else "float64" for name in wanted}
     convert = csv.ConvertOptions(
         column_types=types, include_columns=wanted, null_values=["null", "", "NULL", "NA"]
     )
     read = csv.ReadOptions(column_names=names, block_size=2**24, skip_rows=first_line - 1)
-    parse = csv.ParseOptions(
-        delimiter=separator,
-        quote_char=separator != " " and '"',
-        invalid_row_handler=lambda row: "skip" if row.text.strip()[:1] in ("", "#") else "error",
-    )
+    parse = csv.ParseOptions(delimiter=separator, quote_char=separator != " " and '"')
     rows = 0
-    with open_binary(path) as file:
+    # pyarrow reads ahead in threads. With a Python file, they can hang the exit after an error.
+    with input_stream(path, compression="gzip" if is_gzipped(path) else None) as file:
         for batch in csv.open_csv(file, read, parse, convert):
             require_rows(rows := rows + len(batch))
             yield Table({name: batch[name].to_numpy(zero_copy_only=False) for name in wanted})
