@@ -7,6 +7,7 @@ from astropy.cosmology import FlatLambdaCDM
 from numpy.testing import assert_allclose
 
 import sirenppl as sp
+from sirenppl.likelihoods.mass_selection import given_distance
 from tests import helpers, reference, scenes
 from tests import reference_hosts as ref
 from tests.scenes import Z_RANGE, dark_model, terms_at
@@ -68,10 +69,15 @@ def brute_force(table, mock, H0, Om0, fraction):
     beta = reference.weights(found, space, MASSES, RATE) @ average / mock.injections.total
     terms, shares, ranks = [], [], []
     for samples in mock.events.values():
-        event = ref.Samples(samples)
-        rows = event.near(table["ra"], table["dec"])
-        sky = event.sky_kernel(table["ra"][rows], table["dec"][rows])
-        parts = hosts(space.redshift(samples["luminosity_distance"]), sky, event.bandwidth, rows)
+        z_samples = space.redshift(samples["luminosity_distance"])
+        if "ra" in samples:
+            event = ref.Samples(samples)
+            rows = event.near(table["ra"], table["dec"])
+            sky = event.sky_kernel(table["ra"][rows], table["dec"][rows])
+            parts = hosts(z_samples * event.stretch, sky, event.bandwidth, rows)
+        else:
+            rows = np.ones(len(table["z"]), bool)
+            parts = hosts(z_samples, 1 / (4 * np.pi), 0.04)
         weights = reference.weights(samples, space, MASSES, RATE) * reference.covered(
             samples, found
         )
@@ -95,6 +101,19 @@ def test_terms_match_the_sum_over_samples_and_galaxies(table, mock):
     for event, (rows, expected) in zip(mock.events, ranks, strict=True):
         found = model["gw"].owner.op.siren.host_probabilities(event, idata)["probability"]
         assert np.abs(found.reindex(rows, fill_value=0) - expected).sum() < 0.03
+
+
+def test_an_event_without_a_direction_sees_the_hosts_of_the_whole_sky(table, mock):
+    first = next(iter(mock.events))
+    bare = {
+        name: values for name, values in mock.events[first].items() if name not in ("ra", "dec")
+    }
+    mixed = mock._replace(events=sp.Events({**mock.events, first: bare}))
+    hosts = sp.Hosts(table, completeness=0.8, z_range=Z_RANGE)
+    expected = [brute_force(table, mixed, H0, 0.3065, 0.8)[0] for H0 in H0S]
+    assert_allclose(terms_at(with_masses(hosts, mixed), H0S), expected, atol=0.01)
+    with pytest.raises(ValueError, match="With a mass model"):
+        dark_model(hosts, mixed.events, sp.selection.GivenDistance())
 
 
 @pytest.mark.parametrize("mode", ["FAST_COMPILE", "JAX"])
@@ -143,7 +162,7 @@ def test_a_counterpart_with_masses(mock):
             assert term == pytest.approx(np.log(weights.mean() / beta), abs=0.02)
 
 
-def test_injections_and_the_simulated_table_select_alike(table):
+def test_injections_and_the_simulated_table_select_alike():
     detector = sp.simulate.Detector("O4", 10, max_area=50, max_distance=1200)
     population = helpers.population()
     found = sp.simulate.injections(
@@ -151,16 +170,22 @@ def test_injections_and_the_simulated_table_select_alike(table):
     )
     near = sp.Population(population.mass, population.pairing, z_range=(0, 1.5))
     tabulated = sp.simulate.detection_probability(near, detector, random_seed=0)
-    events = scenes.observed([*scenes.events("cone", table, 1, 0.1, np.random.default_rng(0))] * 1)
-    events["map"] = scenes.blob(10, 10, 50, 600, 0.2, np.random.default_rng(0))[0]
-    hosts = sp.Hosts(table, completeness=0.5)
-    by_injections, by_table = (dark_model(hosts, events, s, population) for s in (found, tabulated))
-    assert_allclose(terms_at(by_injections, H0S), terms_at(by_table, H0S), atol=0.05)
-    assert sp.report(sp.sample(50, model=by_injections, random_seed=0, quiet=True)).trusted
+    slopes = [given_distance(s, population).mass_slope for s in (found, tabulated)]
+    assert slopes[0] == pytest.approx(slopes[1], abs=0.15)
+
+    def bright(selection):
+        host, cone = sp.Counterpart(0.12, 0.001), sp.Cone(10, 10, 50, 600, 0.15)
+        with pm.Model() as model:
+            cosmology = helpers.cosmology(pm.Uniform("H0", 20, 140))
+            sp.BrightSiren(
+                "gw", cosmology, {"a": host}, population, selection=selection, observed={"a": cone}
+            )
+        return model
+
+    assert_allclose(terms_at(bright(found), H0S), terms_at(bright(tabulated), H0S), atol=0.05)
+    assert sp.report(sp.sample(100, model=bright(found), random_seed=0, quiet=True)).trusted
     with pytest.warns(UserWarning, match="failed its checks.*injections"):
-        sp.sample(
-            50, model=dark_model(hosts, events, found.subsample(2e-4, 0), population), quiet=True
-        )
+        sp.sample(100, model=bright(found.subsample(1e-4, 0)), random_seed=0, quiet=True)
 
 
 def test_what_masses_and_injections_need(table, mock):
