@@ -2,14 +2,17 @@
 
 import resource
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from datetime import date, timedelta
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 import h5py
 import numpy as np
 
 import sirenppl as sp
 from benchmarks.studies import run
+from tests import releases
 
 GLADE_ROW = (
     "{number} null null null 12505314+4107125 J125053.14+410712.7 null G {ra:.6f} {dec:.6f} "
@@ -65,5 +68,66 @@ def pesummary():
         )
 
 
+def gwtc5(events=236, samples=10_000, found=1_500_000):
+    """Files in the released layouts, which need 4 GB of temporary disk at GWTC-5's size."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # Another process writes them, so that the peak of memory is the readers' own.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_gwtc5, folder, int(events), int(samples), int(found)).result()
+        began = perf_counter()
+        cpu = process_time()
+        read = sp.read_events(folder / "samples")
+        middle = perf_counter()
+        injections = sp.read_injections(folder / "mixture.hdf", far=1)
+        print(repr(read).partition("\n")[0], f"in {middle - began:.1f} s")
+        print(injections, f"in {perf_counter() - middle:.1f} s")
+        print(
+            f"together {perf_counter() - began:.1f} s, {process_time() - cpu:.1f} CPU s;",
+            f"peak {peak_gb():.2f} GB",
+        )
+
+
+def write_gwtc5(folder, events, samples, found):
+    """Each event has five labels, which share one table of 160 parameters to spare the disk."""
+    (folder / "samples").mkdir()
+    rng = np.random.default_rng(0)
+    for index in range(events):
+        table = releases.posterior("uniform", samples, seed=index)
+        m1 = table["mass_1"]
+        m2 = table["mass_2"]
+        table |= {"chirp_mass": (m1 * m2) ** 0.6 / (m1 + m2) ** 0.2, "mass_ratio": m2 / m1}
+        table |= {"total_mass": m1 + m2, "redshift": table["luminosity_distance"] / 6000}
+        for k in "12":
+            size = rng.uniform(0, 0.99, samples)
+            tilt = np.arccos(rng.uniform(-1, 1, samples))
+            table |= {f"a_{k}": size, f"tilt_{k}": tilt, f"cos_tilt_{k}": np.cos(tilt)}
+            table |= {f"spin_{k}x": size * np.sin(tilt), f"spin_{k}y": 0 * size}
+            table[f"spin_{k}z"] = size * np.cos(tilt)
+            table[f"mass_{k}_source"] = table[f"mass_{k}"] / (1 + table["redshift"])
+        table["chi_eff"] = (m1 * table["spin_1z"] + m2 * table["spin_2z"]) / (m1 + m2)
+        table |= {f"other_{k}": m1 for k in range(160 - len(table))}
+        name = f"GW{date(2024, 4, 11) + timedelta(index):%y%m%d}_120000"
+        path = folder / f"samples/IGWN-GWTC5p0-29ebe06b7_25-{name}-combined_PEDataRelease.hdf5"
+        releases.pesummary(path, {"C00:SEOBNRv5PHM": (table, releases.PRIORS["lal"])})
+        with h5py.File(path, "a") as file:
+            for label in ("IMRPhenomXPHM-SpinTaylor", "IMRPhenomXPNR", "NRSur7dq4"):
+                file[f"C00:{label}"] = file["C00:SEOBNRv5PHM"]
+            file["C00:Mixed/posterior_samples"] = file["C00:SEOBNRv5PHM/posterior_samples"]
+    # As in the release, about half of the stored injections were missed.
+    drawn = releases.campaign(60_000, seed=0, spin_power=0)
+    drawn["snr"] = rng.uniform(6, 14, 60_000)
+    path = releases.write_injections(folder / "mixture.hdf", "polar", drawn, years=3)
+    copies = -(-found // len(sp.read_injections(path, far=1)))
+    with h5py.File(path, "a") as file:
+        block = file.pop("events")[()]
+        table = {name: block[name] for name in block.dtype.names}
+        missed = np.full(len(block), np.inf)
+        table |= {f"{run}_search{k}_far": missed for run in ("o3", "o4a", "o4b") for k in range(4)}
+        table |= {f"other_{k}": missed for k in range(20)}
+        file["events"] = np.tile(releases.records(table), copies)
+        file.attrs["total_generated"] *= copies
+
+
 if __name__ == "__main__":
-    run(glade, pesummary)
+    run(glade, pesummary, gwtc5)

@@ -36,6 +36,7 @@ from .readers.emris import read_emris
 from .readers.events import read_events
 from .readers.galaxies import read_galaxies
 from .readers.injections import read_injections
+from .readers.peers import read_prepared_events, read_prepared_injections
 from .readers.plain import write_events, write_galaxies, write_injections
 from .readers.skymaps import read_skymaps
 
@@ -81,6 +82,8 @@ __all__ = [
     "read_events",
     "read_galaxies",
     "read_injections",
+    "read_prepared_events",
+    "read_prepared_injections",
     "read_skymaps",
     "references",
     "report",

@@ -307,15 +307,18 @@ def test_real_files(real_data):
             "Give prior=",
             9117,
         ),
-        (
-            "gw170817/GW170817_GWTC-1.hdf5",
-            {"label": "IMRPhenomPv2NRT_lowSpin_posterior"},
-            "label=.*highSpin",
-            8078,
-        ),
     ):
         assert len(only(sp.read_events(real_data / name, **options))["prior"]) == count
         with pytest.raises(ValueError, match=message):
             sp.read_events(real_data / name)
+    for label, limit, count in (
+        (None, 0.89, 4041),
+        ("IMRPhenomPv2NRT_lowSpin_posterior", 0.05, 8078),
+    ):
+        events = sp.read_events(real_data / "gw170817/GW170817_GWTC-1.hdf5", label)
+        assert (events.max_spin["GW170817"], len(only(events)["a_2"])) == (limit, count)
+    assert set(sp.read_events(real_data / "gwtc3_spins/events.h5").max_spin.values()) == {1}
+    found = sp.read_injections(real_data / "gwtc3_spins/injections.h5")
+    assert (found.max_spin, len(found["cos_tilt_2"])) == (0.998, 40_969)
     with pytest.raises(ValueError, match=r"PyCBC.*source frame"):
         sp.read_events(folder / "pycbc_2ogc_GW170814.hdf")

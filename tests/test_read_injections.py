@@ -2,7 +2,9 @@
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
@@ -50,14 +52,13 @@ def test_each_layout_gives_the_absolute_rate(tmp_path, drawn, expected, layout):
 
 
 def test_layouts_of_the_same_rows_agree_exactly(tmp_path, drawn):
-    counts = {
-        layout: detections(
-            sp.read_injections(
-                releases.write_injections(tmp_path / layout, layout, drawn, YEARS), np.exp(-2), 12
-            )
-        )[0]
-        for layout in LAYOUTS
-    }
+    counts = {}
+    for layout in LAYOUTS:
+        path = releases.write_injections(tmp_path / layout, layout, drawn, YEARS)
+        snr = None if layout in ("o3", "o4") else 12
+        found = sp.read_injections(path, np.exp(-2), snr)
+        assert found.threshold == (snr, np.exp(-2))
+        counts[layout] = detections(found)[0]
     assert counts["o1+o2+o3"] == pytest.approx(counts["o3"], rel=1e-5)
     assert counts["o4"] == pytest.approx(counts["o3"], rel=1e-5)
     assert counts["polar"] == pytest.approx(counts["cartesian"], rel=1e-9)
@@ -79,6 +80,14 @@ def test_slow_neutron_stars_keep_their_own_spin_range(tmp_path):
     [
         ({}, lambda group: None, "give far="),
         ({"snr": 10}, lambda group: None, "give far="),
+        ({"far": 1, "snr": 12}, lambda group: None, "snr= cannot apply"),
+        ({"far": 1, "total": 7}, lambda group: None, "states total = 500"),
+        ({"far": 1, "columns": {"prior": "p"}}, lambda group: None, "columns= cannot apply"),
+        (
+            {"far": 1},
+            lambda group: group.update(mass1=group["mass1_source"][()]),
+            "detector-frame masses are not",
+        ),
         ({"far": 1e-12}, lambda group: None, "no injection passes"),
         ({"far": 1}, lambda group: group.pop("spin1x"), "only aligned spins"),
         (
@@ -104,3 +113,86 @@ def test_bad_files(tmp_path, options, change, message):
         change(file["injections"])
     with pytest.raises(ValueError, match=rf"bad\.hdf: .*{message}"):
         sp.read_injections(path, **options)
+
+
+@pytest.mark.parametrize("layout", ["o1+o2+o3", "polar"])
+def test_spins_statistics_and_runs_are_kept(tmp_path, layout):
+    drawn = releases.campaign(5000, 0, 0)
+    found = sp.read_injections(releases.write_injections(tmp_path / "i", layout, drawn, 1), far=1)
+    order = np.argsort(drawn["m1"] * (1 + drawn["z"]))
+    rows = order[np.searchsorted((drawn["m1"] * (1 + drawn["z"]))[order], found["mass_1"])]
+    assert_allclose(found["a_2"], drawn["a2"][rows])
+    assert_allclose(found["cos_tilt_1"], np.cos(drawn["tilt1"][rows]))
+    is_early = rows % 3 == 0
+    assert_allclose(found["snr"], np.where(is_early, drawn["snr"][rows], np.nan))
+    far = np.exp(10 - drawn["snr"][rows]).clip(1e-9)
+    assert_allclose(found["far"], np.where(is_early, np.nan, far))
+    assert found.runs == (["O1+O2", "O4a"] if layout == "polar" else ["O2", "O3"])
+    assert found.threshold == (10, 1)
+
+
+@pytest.mark.parametrize("told_by", ["search", "time"])
+def test_each_run_of_a_cumulative_file_has_its_own_spin_limit(tmp_path, told_by):
+    """Neutron stars spin up to 0.4 in one run's rows, and up to 0.998 in the other's."""
+    drawn = releases.campaign(40_000, seed=0, spin_power=0) | {"m2": np.full(40_000, 1.4)}
+    drawn["snr"] = np.full(40_000, 20.0)
+    whole = sp.read_injections(releases.write_injections(tmp_path / "a", "o4", drawn, 1), far=1)
+    is_o3 = np.arange(40_000) % 2 == 0
+    scale = np.where(is_o3, 0.4 / 0.998, 1)
+    drawn |= {"a2": drawn["a2"] * scale, "p_a2": drawn["p_a2"] / scale}
+    with h5py.File(releases.write_injections(tmp_path / "b", "o4", drawn, 1), "a") as file:
+        table = dict(pd.DataFrame(file.pop("events")[()]))
+        far = table.pop("o4a_cwb-bbh_far")
+        if told_by == "time":
+            table |= {"mbta_far": far, "time_geocenter": np.where(is_o3, 1.24e9, 1.3670e9)}
+        else:
+            table |= {"o3_mbta_far": far.where(is_o3, np.inf), "o4a_mbta_far": far.mask(is_o3)}
+        file["events"] = releases.records(table)
+    found = sp.read_injections(tmp_path / "b", far=1)
+    assert_allclose(found["max_spin_2"], np.where(found["run"] < 4, 0.4, 0.99))
+    assert_allclose(found["max_spin_1"], 0.99)
+    density = [
+        d["mass_1"] ** -1 * d["luminosity_distance"] ** 2 / d["prior"] for d in (found, whole)
+    ]
+    assert density[0].sum() == pytest.approx(density[1].sum(), rel=0.02)
+
+
+def test_spins_that_stop_short_of_the_reference_are_refused(tmp_path):
+    drawn = releases.campaign(5000, 0, 0)
+    path = releases.write_injections(tmp_path / "i", "o3", drawn | {"a1": drawn["a1"] / 2}, 1)
+    with pytest.raises(ValueError, match=r"Give max_spin=0\.49"):
+        sp.read_injections(path, far=1)
+    assert sp.read_injections(path, far=1, max_spin=0.49).max_spin == 0.49
+
+
+def test_a_table_of_injections_uses_or_refuses_each_column_and_option(tmp_path):
+    table = pd.DataFrame({"m1": 30.0, "m2": 20.0, "D": [0.4, 0.5, 0.6], "pdf": 2.0})
+    table.assign(ifar=[9, 3, 0.5], run="O4b", wt=[4, 2, 1]).to_parquet(path := tmp_path / "i")
+    columns = {"luminosity_distance": "D (Gpc)", "prior": "pdf", "weight": "wt"}
+    with pytest.raises(ValueError, match="per that or per Mpc"):
+        sp.read_injections(path, total=9, columns=columns)
+    columns["prior"] = "pdf [1 / (solMass2 Gpc)]"
+    found = sp.read_injections(path, far=1, total=9, years=2, max_spin=0.5, columns=columns)
+    assert_allclose(found["prior"], [2e-3 / 4, 2e-3 / 2])
+    assert_allclose(found["luminosity_distance"], [400, 500])
+    assert (found.runs, found.years, found.max_spin) == (["O4b"], 2, 0.5)
+    sp.write_injections(found, path)
+    assert len(sp.read_injections(path, far=0.2)) == 1
+    for options, message in (
+        ({"far": 2}, "already cut"),
+        ({"snr": 9}, "no observed SNR"),
+        ({"max_spin": 0.9}, "states max_spin = 0.5"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            sp.read_injections(path, **options)
+
+
+@pytest.mark.parametrize("place", ["events", "injections/redshift", "mass_1"])
+@pytest.mark.parametrize("stamp", [{}, {"sirenppl_format": 1}])
+def test_a_file_past_the_limit_is_refused_unread(tmp_path, place, stamp):
+    with h5py.File(tmp_path / "huge.h5", "w") as file:
+        kind = [("redshift", float)] if place == "events" else float
+        file.create_dataset(place, (600_000_000,), kind, chunks=(1000,))
+        file.attrs.update(stamp, total_generated=1e12)
+    with pytest.raises(ValueError, match=r"huge\.h5: .*600,000,000 rows.*the limit is"):
+        sp.read_injections(tmp_path / "huge.h5", far=1)

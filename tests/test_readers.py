@@ -133,7 +133,7 @@ def test_bad_event_files_are_named(tmp_path, content, message):
 def test_bad_injection_files_are_named(mock, tmp_path):
     with pytest.raises(ValueError, match=r"events\.h5: .*'total_generated' is missing"):
         sp.read_injections(ROOT / "data/events.h5")
-    with pytest.raises(ValueError, match="not an HDF5 file"):
+    with pytest.raises(ValueError, match="Give total="):
         sp.read_injections(written(tmp_path, CLEAN))
     sp.write_injections(mock.injections, tmp_path / "new.h5")
     with h5py.File(tmp_path / "new.h5", "a") as file:

@@ -1,11 +1,12 @@
 """Posterior samples of detected mergers."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Columns, binary_columns, column_names, in_unit
@@ -118,7 +119,7 @@ class Events(Mapping[str, Columns]):
         if twice := [name for name in other if name in self]:
             raise ValueError(f"{twice} are in both sets of events: drop them from one.")
         other = other if isinstance(other, Events) else Events(other)
-        return _with_records({**self, **other}, self, other)
+        return joined([self, other])
 
     def thin(self, samples: int, random_seed: int | None = None) -> "Events":
         """At most so many random samples of each event."""
@@ -130,6 +131,28 @@ class Events(Mapping[str, Columns]):
             rows = np.sort(rng.permutation(len(table["prior"]))[:samples])
             tables[name] = {column: values[rows] for column, values in table.items()}
         return _with_records(tables, self)
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each event, then one for each file that a reader left out.
+
+        The column `reason` says why an event has its prior, or why a file was left out.
+
+        Examples
+        --------
+        >>> table = {"mass_1": [36.0], "luminosity_distance": [440.0], "prior": [1.0]}
+        >>> Events({"GW150914": table}).summary()[["event", "taken", "samples", "run"]]
+              event  taken  samples run
+        0  GW150914   True        1  O1
+        """
+        rows = [
+            {"event": name, "taken": True, "samples": len(table["prior"])}
+            | (self.sources[name]._asdict() if name in self.sources else {})
+            | {key: getattr(self, key).get(name) for key in RECORDS}
+            for name, table in self.items()
+        ]
+        for file, reason in self.left_out.items():
+            rows.append({"taken": False, "samples": 0, "file": file, "reason": reason})
+        return pd.DataFrame(rows, columns=["event", "taken", "samples", *Source._fields, *RECORDS])
 
     def _by_event(self, option: str, values: Any) -> dict[str, Any]:
         if not hasattr(values, "items"):
@@ -198,6 +221,13 @@ class Events(Mapping[str, Columns]):
             lines.append(f"{name}: {count:,} samples from {origin}; prior {prior}{why}")
         lines += [f"Left out {Path(file).name}: {why}" for file, why in self.left_out.items()]
         return "\n".join(lines)
+
+
+def joined(parts: Sequence[Events]) -> Events:
+    """Sets of events with different names, as one."""
+    if not parts:
+        raise ValueError("There are no events.")
+    return _with_records({name: part[name] for part in parts for name in part}, *parts)
 
 
 def _samples(table: Any, name: str) -> Columns:

@@ -10,10 +10,13 @@ import pandas as pd
 from sirenppl.data.columns import Array
 
 # O3a is 3.1 and O4b is 4.2, so that a table holds only numbers and runs sort by time.
-_NAME = re.compile(r"o([1-9]\d?)([a-i]?)")
+_NAME = re.compile(r"o([1-9]\d?)([a-h]?)")
 _DATED_EVENT = re.compile(r"(?:GW|S)(\d{6})(?!\d)")
 _GPS_EPOCH = datetime(1980, 1, 6)
 _DAY_S = 86_400
+EARLY_RUNS = "O1+O2"
+"""The semi-analytic injections of a cumulative file, which does not tell these two apart."""
+_EARLY_NUMBER = 1.9
 GPS_SPANS = {
     "O1": (1126051217, 1137254417),
     "O2": (1164556817, 1187733618),
@@ -31,6 +34,8 @@ def run_number(run: Any) -> float:
     (3.0, 4.2, 4.1)
     """
     text = (run.decode() if isinstance(run, bytes) else str(run)).strip().lower()
+    if text == EARLY_RUNS.lower():
+        return _EARLY_NUMBER
     if named := _NAME.fullmatch(text):
         part = ord(named[2]) - ord("a") + 1 if named[2] else 0
         return (10 * int(named[1]) + part) / 10
@@ -41,6 +46,8 @@ def run_number(run: Any) -> float:
 
 def run_name(run: Any) -> str:
     """The inverse of `run_number`."""
+    if run_number(run) == _EARLY_NUMBER:
+        return EARLY_RUNS
     whole, part = divmod(round(10 * run_number(run)), 10)
     return f"O{whole}" + (chr(ord("a") + part - 1) if part else "")
 
@@ -57,6 +64,8 @@ def run_numbers(column: Any) -> Array:
 def runs_overlap(first: str, second: str) -> bool:
     """Whether two runs share any time, as O3 and O3b do."""
     numbers = run_number(first), run_number(second)
+    if _EARLY_NUMBER in numbers:
+        return max(numbers) < 3
     return numbers[0] == numbers[1] or (int(max(numbers)) == min(numbers))
 
 

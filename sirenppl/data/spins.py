@@ -3,6 +3,7 @@
 The reference spins are isotropic, and uniform in magnitude up to a limit.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ COMPONENT_SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 SPINS = (*COMPONENT_SPINS, "chi_eff")
 # The releases' mixed analyses hold spins between their declared 0.99 and 1.
 _BEYOND_LIMIT = 0.0101
+_CELLS = 40
 _ROUNDING = 1e-6
 _CHI_EFF_TOLERANCE = 0.02
 
@@ -40,6 +42,29 @@ def spin_columns(table: Any, binaries: Columns, owner: str) -> Columns:
 def effective_spin(table: Columns) -> Array:
     first, second = (table[f"mass_{k}"] * table[f"a_{k}"] * table[f"cos_tilt_{k}"] for k in "12")
     return (first + second) / (table["mass_1"] + table["mass_2"])
+
+
+def effective_spin_density(chi_eff: Array, q: Array) -> Array:
+    """The density of `chi_eff` at a mass ratio, for isotropic spins that are uniform up to 1.
+
+    Each spin's projection s has the density -ln|s| / 2. The secondary's is cut into cells, each of
+    which is convolved exactly with the primary's.
+    """
+
+    def below(s: Array) -> Array:
+        s = s.clip(-1, 1)
+        return s * (1 - np.log(np.abs(s).clip(1e-300))) / 2
+
+    # Only this range of the secondary's projection can give chi_eff.
+    total = (1 + q) * np.abs(chi_eff)
+    lowest = ((total - 1) / q).clip(-1, 1)
+    nodes = np.sin(np.linspace(0, np.pi / 2, _CELLS + 1)) ** 2
+    density = np.zeros(len(total))
+    for start, stop in ((lowest, lowest.clip(0)), (lowest.clip(0), np.ones(1))):
+        for left, right in pairwise(start + (stop - start) * node for node in nodes):
+            primary = below(total - q * left) - below(total - q * right)
+            density += (below(right) - below(left)) * primary / (q * (right - left)).clip(1e-300)
+    return (1 + q) * density
 
 
 def spin_limits(max_spin: Any, table: Columns, owner: str) -> tuple[Array, Array]:

@@ -121,6 +121,18 @@ def cut(
     return kept
 
 
+def cut_injections(injections: "Injections", asked: Threshold) -> "Injections":
+    """The injections' half of `cut`."""
+    threshold = _tightest(asked, injections=injections.threshold)
+    if threshold == injections.threshold:
+        return injections
+    if not (rows := _passing_injections(injections, asked, threshold)).any():
+        raise ValueError(f"No injection has {threshold}.")
+    kept = injections.select(rows)
+    kept.threshold = threshold
+    return kept
+
+
 def _tightest(asked: Threshold, **earlier: Threshold | None) -> Threshold:
     known = {owner: threshold for owner, threshold in earlier.items() if threshold}
     for owner, (snr, far) in known.items():

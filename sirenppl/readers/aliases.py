@@ -1,54 +1,116 @@
-"""The columns of posterior samples, under the names that each program gives them."""
+"""The columns of samples and injections, under the names that each program gives them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from sirenppl.data.columns import Columns, require, take_columns
+from sirenppl.data.columns import Columns
+from sirenppl.readers import roles
+from sirenppl.readers.roles import Column
+from sirenppl.readers.table_columns import split_label
 
-_ALIASES = {
-    "mass_1": ("m1", "mass1", "m1_detector_frame_msun"),
-    "mass_2": ("m2", "mass2", "m2_detector_frame_msun"),
-    "luminosity_distance": ("luminosity_distance_mpc", "distance", "dist"),
-    "ra": ("right_ascension", "rightascension", "longitude"),
-    "dec": ("declination", "latitude"),
-    "chirp_mass": ("mc", "mchirp", "chirpmass"),
-    "mass_ratio": ("q",),
-    "logdistance": (),
-    "weight": ("weights",),
-    "mass_1_source": ("m1_source", "mass1_source"),
-}
-SAMPLE_NAMES = frozenset(name for key, others in _ALIASES.items() for name in (key, *others))
+type Given = Mapping[str, str | None]
+"""The user's `columns=`: a label for each role, or None for a role that no column has."""
 
 
-def standard_columns(table: Mapping[str, Any], present: list[str]) -> Columns:
-    """Detector-frame masses and distances, and any directions and `weight`."""
-    labels = {label.lower(): label for label in table}
-    chosen = {
-        key: table[labels[names[0]]]
-        for key, others in _ALIASES.items()
-        if (names := [name for name in (key, *others) if name in labels])
+def _component(k: int) -> dict[str, tuple[str, ...]]:
+    """Each role of one component: its unit, then its other names."""
+    return {
+        f"mass_{k}": (
+            "solMass",
+            *(f"m{k}", f"mass{k}", f"m_{k}", f"m{k}det", f"m{k}_det", f"m{k}_detector_frame"),
+            *(f"mass_{k}_detector", f"mass{k}_detector"),
+        ),
+        f"mass_{k}_source": ("solMass", f"m{k}_source", f"mass{k}_source"),
+        f"a_{k}": ("", f"a{k}", f"spin{k}", f"spin{k}_a", f"spin{k}_magnitude"),
+        f"cos_tilt_{k}": ("", f"costilt{k}"),
+        f"tilt_{k}": ("rad", f"tilt{k}", f"spin{k}_polar", f"spin{k}_polar_angle"),
+        **{f"spin_{k}{axis}": ("", f"spin{k}{axis}") for axis in "xyz"},
     }
-    if {"mass_1", "mass_2"} <= chosen.keys():
-        chosen = {k: v for k, v in chosen.items() if k not in ("chirp_mass", "mass_ratio")}
-    found = take_columns(chosen, dict.fromkeys(_ALIASES), (), "The samples")
-    if "logdistance" in found:
-        found.setdefault("luminosity_distance", np.exp(found["logdistance"]))
-    if (q := found.get("mass_ratio")) is not None:
-        require(q > 0, q, "The mass ratio is zero or negative")
-        if "chirp_mass" in found:
-            found.setdefault("mass_1", found["chirp_mass"] * (1 + q) ** 0.2 / q**0.6)
-        if "mass_1" in found:
-            found["mass_2"] = found["mass_1"] * q
-    for name in ("mass_1", "mass_2", "luminosity_distance"):
-        if name not in found:
-            frame = " Source-frame masses cannot be used." if name != "luminosity_distance" else ""
-            raise ValueError(f"column {name!r} is missing.{frame} Present: {present}.")
-        require(found[name] > 0, found[name], f"{name!r} is zero or negative")
-    if np.array_equal(found["mass_1"], found.get("mass_1_source", [])):
+
+
+_ROLES = {
+    **_component(1),
+    **_component(2),
+    "chirp_mass": ("solMass", "mc", "mchirp", "chirpmass"),
+    "total_mass": ("solMass", "mtotal"),
+    "mass_ratio": ("", "q"),
+    "luminosity_distance": ("Mpc", "distance", "dist", "dl", "d_l"),
+    "logdistance": ("",),
+    "redshift": ("",),
+    "ra": ("rad", "right_ascension", "rightascension", "longitude"),
+    "dec": ("rad", "declination", "latitude"),
+    "chi_eff": ("", "chieff"),
+    "weight": ("", "weights", "importance_weight", "importance_weights"),
+    "log_weight": ("", "log_weights", "ln_weight", "ln_weights", "logwt"),
+    "prior": ("",),
+}
+_STATISTICS = {
+    "snr": ("",),
+    "optimal_snr": ("",),
+    "far": ("1/yr", "false_alarm_rate"),
+    "ifar": ("yr",),
+}
+# These may hold text, and are kept as they are.
+_TEXTS = {"event": ("",), "run": ("",)}
+_ALL = _ROLES | _STATISTICS | _TEXTS
+
+
+def known_names(given: Given, *, numbers_only: bool = False) -> list[str]:
+    """The lower-case names of the columns that may be needed, the most usual first."""
+    if unknown := [role for role in given if role not in _ALL]:
+        raise ValueError(f"columns= has no role {unknown}. The roles are {list(_ALL)}.")
+    wanted = _ROLES if numbers_only else _ALL
+    names = ["mass_1", "mass_2", "luminosity_distance", "prior", "ra", "dec"]
+    for role, (_, *others) in wanted.items():
+        label = given.get(role)
+        names += [role, *others] if label is None else [split_label(label)[0]]
+    return list(dict.fromkeys(names))
+
+
+def needed_labels(present: Iterable[str], known: Collection[str]) -> list[str]:
+    """Those that may have a role, and those that look like weights."""
+    names = {label: split_label(label)[0] for label in present}
+    return [k for k, name in names.items() if name in known or roles.WEIGHTS.fullmatch(name)]
+
+
+def find_roles(table: Mapping[str, Any], given: Given) -> dict[str, Column]:
+    """The column of each role that has one. No column of weights is left without a role."""
+    found = {role: roles.given_column(table, role, k) for role, k in given.items() if k is not None}
+    taken = {column.label for column in found.values()}
+    by_name: dict[str, list[str]] = {}
+    for label in table:
+        if label not in taken:
+            by_name.setdefault(split_label(label)[0], []).append(label)
+    for role, (_, *others) in _ALL.items():
+        labels = [label for name in (role, *others) for label in by_name.get(name, ())]
+        if labels and role not in given:
+            candidates = [Column.of(table, label) for label in labels]
+            are_copies = all(_is_copy(table, candidates[0], other) for other in candidates[1:])
+            found[role] = candidates[0] if are_copies else roles.only_column(candidates, role)
+            taken.update(labels)
+    if "weight" in given or "log_weight" in given:
+        return {role: v for role, v in found.items() if "weight" not in role or role in given}
+    if weights := roles.unused_labels(set(table) - taken, (), roles.WEIGHTS):
         raise ValueError(
-            "its masses equal its source-frame masses; detector-frame ones are needed."
+            f"the column {min(weights)!r} looks like weights. Say what it is with columns="
+            f"{{'weight': {min(weights)!r}}}, or 'log_weight', or {{'weight': None}} for none."
         )
-    kept = ("mass_1", "mass_2", "luminosity_distance", "ra", "dec", "weight")
-    return {name: found[name] for name in kept if name in found}
+    return found
+
+
+def role_values(table: Mapping[str, Any], found: Mapping[str, Column]) -> Columns:
+    """Each role's values, in solar masses, Mpc, radians and years. `prior` is as it stands."""
+    values = {}
+    for role, column in found.items():
+        if role in _TEXTS:
+            values[role] = np.asarray(table[column.label])
+        else:
+            values[role] = column.numbers(table, None if role == "prior" else _ALL[role][0])
+    return values
+
+
+def _is_copy(table: Mapping[str, Any], first: Column, second: Column) -> bool:
+    same = np.array_equal(np.asarray(table[first.label]), np.asarray(table[second.label]))
+    return same and first.unit == second.unit

@@ -17,6 +17,7 @@ _COSMOLOGICAL = {"UniformSourceFrame": "source_frame", "UniformComovingVolume": 
 # The powers of the chirp mass, and of what makes the ratio's prior flat in the components.
 _CHIRP_POWERS = {"Uniform": 0, "UniformInComponentsChirpMass": 1}
 _RATIO_POWERS = {"Uniform": 0, "UniformInComponentsMassRatio": 1}
+_REFERENCE_SPINS = {"a": "Uniform", "chi": "AlignedSpin", "tilt": "Sine", "cos_tilt": "Uniform"}
 _COSMOLOGY_RANGES = {
     "H0": (1, 1000),
     "Om0": (0, 1),
@@ -85,6 +86,22 @@ def mass_prior(priors: Mapping[str, Any]) -> MassPrior | None:
         f"the mass priors {kinds} are of an unknown kind. Work out their density, and give the "
         "samples to sp.Events."
     )
+
+
+def spin_limit(priors: Mapping[str, Any], k: str) -> float | None:
+    """The largest spin of component `k`, or None if none is declared.
+
+    A ValueError says how the prior differs from the reference, which is isotropic and uniform.
+    """
+    entries = {name: priors.get(f"{name}_{k}") for name in ("a", "chi", "tilt", "cos_tilt")}
+    found = {name: Declared.of(entry) for name, entry in entries.items() if entry is not None}
+    found = {name: prior for name, prior in found.items() if prior.kind != "Constraint"}
+    for name, prior in found.items():
+        if prior.kind != _REFERENCE_SPINS[name]:
+            raise ValueError(f"the prior of {name}_{k} is {prior.kind}")
+    if (size := found.get("a", found.get("chi"))) is None:
+        return None
+    return _value("maximum", size.arguments, (1e-6, 1))
 
 
 def _cosmology(arguments: str) -> FixedCosmology:

@@ -1,35 +1,26 @@
 """Posterior samples, in any layout that is known by its content."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
 from pathlib import Path
-from typing import Any
 
 import h5py
-import numpy as np
+from rich.console import Console
+from rich.progress import track
 
-from sirenppl.data.calls import checked_call
-from sirenppl.data.columns import BINARY_UNITS, Columns, binary_columns, require
-from sirenppl.data.events import RECORDS, Events, Source
-from sirenppl.data.priors import DistancePrior, PriorChoice, prior_density
-from sirenppl.data.thresholds import merged_threshold
+from sirenppl.data.calls import checked_call, list_names
+from sirenppl.data.events import Events, joined
+from sirenppl.data.priors import PriorChoice, chosen_prior
 from sirenppl.readers import plain
-from sirenppl.readers.aliases import SAMPLE_NAMES, standard_columns
-from sirenppl.readers.analyses import Analysis, find_analysis
-from sirenppl.readers.declared import MassPrior
-from sirenppl.readers.files import PathLike, blamed_on, event_name, find_files, open_text
-from sirenppl.readers.sampling_priors import sampling_prior
-from sirenppl.readers.text import read_text_table
-
-MAX_TEXT_CHARACTERS = 1_000_000_000
-# No merger has been nearer than 40 Mpc, and distances in Gpc are mostly below this.
-_NEAREST_MPC = 12.0
-_LOOKS_LIKE_AN_EVENT = re.compile(r"(GW|S)\d{6}", re.IGNORECASE)
+from sirenppl.readers.aliases import Given, known_names
+from sirenppl.readers.analyses import Analysis, find_analysis, group_analyses, read_json
+from sirenppl.readers.files import PathLike, blamed_on, event_name, find_files
+from sirenppl.readers.gwosc import with_catalogue
+from sirenppl.readers.peer_layouts import refuse_peer_file
+from sirenppl.readers.releases import choose_files
+from sirenppl.readers.samples import Choices, by_event, event_of, require_own_prior
+from sirenppl.readers.tables import read_table, table_format
 
 type Label = str | Sequence[str] | None
-type Found = tuple[str, Columns, Source]
 
 
 @checked_call
@@ -37,138 +28,132 @@ def read_events(
     paths: PathLike | Iterable[PathLike],
     label: Label | Mapping[str, Label] = None,
     prior: PriorChoice | Mapping[str, PriorChoice] | None = None,
+    *,
+    catalogue: PathLike | None = None,
+    columns: Given | None = None,
+    quiet: bool = False,
 ) -> Events:
     """Read posterior samples from a file, a folder, a glob or a list of those.
 
-    The files are PESummary's, GWTC-1's, bilby's or LALInference's, text tables, or in the plain
-    layout. Print the result to see what was read, and with which prior.
+    The files are PESummary's, GWTC-1's, bilby's or LALInference's, tables, or in the plain layout.
+    Where the LVK's releases hold an event more than once, its latest analysis is taken. The
+    result's `summary()` says what was taken, with which prior, and what was left out.
 
     Parameters
     ----------
+    paths
+        A folder includes its subfolders.
     label
         The analysis to take from files that hold several, or a list in order of preference, or a
         dict of those by event name. By default, the mixed or overall one.
     prior
         The distance prior of files that leave it in doubt: "euclidean", "uniform", "log_uniform",
         "comoving_volume", "source_frame" or a function of distance. The last two names are in
-        Planck15_LAL, or as in "source_frame:Planck15". A dict by event name also overrules files.
+        Planck15_LAL, or as in "source_frame:Planck15". A dict by event name also overrules what
+        files declare.
+    catalogue
+        GWOSC's table of events, as CSV or JSON. It gives each event's SNR and false-alarm rate.
+    columns
+        The label of each role that the usual names do not settle, with its unit if need be, as in
+        `{"luminosity_distance": "D (Gpc)", "log_weight": "lw"}`. None gives a role no column.
+    quiet
+        Show no progress bar.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "GW150914.csv").write_text("m1,m2,D\\n36,29,0.4\\n35,30,0.5")
+    ...     in_gpc = {"luminosity_distance": "D (Gpc)"}
+    ...     events = read_events(folder, prior="euclidean", columns=in_gpc)
+    >>> events["GW150914"]["prior"]
+    array([160000., 250000.])
     """
-    tables: dict[str, Columns] = {}
-    sources: dict[str, Source] = {}
-    stored: list[Events] = []
-    for path in find_files(paths):
+    for choice in prior.values() if isinstance(prior, Mapping) else [prior]:
+        if choice is not None:
+            chosen_prior(choice)
+    choices = Choices(label, prior, columns or {})
+    table = None if catalogue is None else Path(catalogue).expanduser()
+    files, left_out = choose_files(_files(paths, table))
+    events = read_files([(path, choices) for path in files], quiet)
+    events.left_out |= left_out
+    _require_choices_used(events, choices)
+    return events if table is None else with_catalogue(events, table)
+
+
+def read_files(files: list[tuple[Path, Choices]], quiet: bool) -> Events:
+    console = Console(stderr=True)
+    is_hidden = quiet or len(files) < 2 or not (console.is_terminal or console.is_jupyter)
+    parts = []
+    read_from: dict[str, Path] = {}
+    for path, choices in track(files, "Reading events", console=console, disable=is_hidden):
         with blamed_on(path):
-            for name, table, source in _read_file(path, label, prior, stored):
-                if name in tables:
-                    raise ValueError(
-                        f"the event {name!r} was already read from {sources[name].file}."
-                    )
-                tables[name], sources[name] = table, source
-    for option in (label, prior):
-        if isinstance(option, Mapping) and (unknown := [k for k in option if k not in tables]):
-            raise ValueError(f"No event is named {unknown}. Present: {list(tables)}.")
-    records: dict[str, Any] = {
-        key: {name: value for part in stored for name, value in getattr(part, key).items()}
-        for key in RECORDS
-    }
-    is_all_stored = sum(map(len, stored)) == len(tables)
-    threshold = reduce(merged_threshold, [p.threshold for p in stored]) if is_all_stored else None
-    return Events(tables, sources, threshold=threshold, **records)
+            for part in _read_file(path, choices):
+                for name in part:
+                    if name in read_from:
+                        raise ValueError(
+                            f"the event {name!r} was already read from {read_from[name]}."
+                        )
+                    read_from[name] = path
+                parts.append(part)
+    return joined(parts)
 
 
-def _read_file(path: Path, label: Any, prior: Any, stored: list[Events]) -> Iterator[Found]:
+def _files(paths: PathLike | Iterable[PathLike], catalogue: Path | None) -> list[Path]:
+    files = []
+    for path in find_files(paths):
+        inside = [file for file in sorted(path.rglob("*")) if file.is_file()]
+        visible = [file for file in inside if "/." not in f"/{file.relative_to(path).as_posix()}"]
+        files += visible if path.is_dir() else [path]
+    return [file for file in files if catalogue is None or not file.samefile(catalogue)]
+
+
+def _require_choices_used(events: Events, choices: Choices) -> None:
+    for option in (choices.label, choices.prior):
+        if isinstance(option, Mapping) and (unknown := [k for k in option if k not in events]):
+            raise ValueError(f"No event is named {unknown}. Present: {list(events)}.")
+    asked = {name: [label.lower() for label in choices.labels_of(name)] for name in events}
+    unmet = [k for k in events if asked[k] and events.sources[k].label.lower() not in asked[k]]
+    if unmet and (isinstance(choices.label, Mapping) or len(unmet) == len(events)):
+        raise ValueError(
+            f"label= cannot apply to {list_names(unmet)}, whose files hold one analysis each."
+        )
+
+
+def _read_file(path: Path, choices: Choices) -> Iterator[Events]:
     name = event_name(path)
-    label = label.get(name) if isinstance(label, Mapping) else label
-    labels = [label] if isinstance(label, str) else list(label or ())
-    if h5py.is_hdf5(path):
+    known = known_names(choices.columns)
+    if table_format(path) == "HDF5":
         with plain.open_hdf5(path) as file:
-            analysis = None if plain.is_ours(file) else find_analysis(file, labels)
-            if analysis is None:
-                stored.append(events := plain.stored_events(file))
-                for name, table in events.items():
-                    _checked(table, name, trust=plain.is_ours(file))
-                    yield name, table, events.sources[name]
+            if plain.is_ours(file):
+                yield _stored(file, choices)
                 return
-    elif (content := _json(path)) is not None:
-        if (analysis := find_analysis(content, labels)) is None:
+            refuse_peer_file(file)
+            analysis = find_analysis(file, choices.labels_of(name), known)
+            analyses = {name: analysis} if analysis else group_analyses(file, known)
+            for name, analysis in analyses.items():
+                event = event_of(name, analysis, path, choices)
+                yield Events(
+                    event, threshold=plain.stored_threshold(file), **plain.records(file, event)
+                )
+            if analyses:
+                return
+    elif (content := read_json(path)) is not None:
+        if (analysis := find_analysis(content, choices.labels_of(name), known)) is None:
             raise ValueError(
                 f"this JSON holds no posterior samples. Present: {list(content)[:30]}."
             )
-    else:
-        yield from _text_events(path, prior)
+        yield event_of(name, analysis, path, choices)
         return
-    yield _with_prior(name, analysis, path, prior)
+    table = read_table(path, known_names(choices.columns, numbers_only=True))
+    for own_name, rows in by_event(table, name, choices.columns):
+        yield event_of(own_name, Analysis("table", "", rows, list(rows)), path, choices)
 
 
-def _json(path: Path) -> Any:
-    with open_text(path) as file:
-        if not (start := file.read(100)).lstrip().startswith("{"):
-            return None
-        text = start + file.read(MAX_TEXT_CHARACTERS)
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise ValueError(f"JSON is limited to {MAX_TEXT_CHARACTERS:,} characters: save it as HDF5.")
-    try:
-        return json.loads(text)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"this JSON is cut short or damaged: {error}") from error
-
-
-def _text_events(path: Path, prior: Any) -> Iterator[Found]:
-    table = read_text_table(path, [*BINARY_UNITS, *sorted(SAMPLE_NAMES - BINARY_UNITS.keys())])
-    for name, rows in _by_event(table, event_name(path)):
-        if "prior" in rows:
-            yield name, _checked(rows, name), Source(str(path), "", "its own column", "")
-        else:
-            yield _with_prior(name, Analysis("table", "", dict(rows), list(rows)), path, prior)
-
-
-def _by_event(table: Any, default_name: str) -> list[tuple[str, Any]]:
-    if "event" not in table:
-        for label, column in table.items():
-            looks_like_names = "event" in str(label) or _LOOKS_LIKE_AN_EVENT.match(
-                str(column.iloc[0])
-            )
-            if looks_like_names and column.nunique() > 1:
-                raise ValueError(f"rename the column {label!r} to 'event' if it names events.")
-        return [(default_name, table)]
-    names = table["event"].fillna("").str.strip()
-    if (names == "").any():
-        raise ValueError(f"line {(names == '').idxmax()} has no event name.")
-    alone = ~names.duplicated(keep=False)
-    if alone.any() and not alone.all():
-        raise ValueError(
-            f"line {alone.idxmax()} is the only sample of an event {names[alone.idxmax()]!r}. "
-            "Correct the name, or remove the line if it is a total."
-        )
-    return list(table.groupby(names, sort=False))
-
-
-def _with_prior(name: str, analysis: Analysis, path: Path, prior: Any) -> Found:
-    table = standard_columns(analysis.columns, analysis.present)
-    insists = isinstance(prior, Mapping)
-    distance, masses, reason = sampling_prior(
-        analysis, path.name, prior.get(name) if insists else prior, insists
-    )
-    # Some runs do not order the masses. The priors here are the same with the two swapped.
-    table["mass_2"], table["mass_1"] = np.sort([table["mass_1"], table["mass_2"]], axis=0)
-    table["prior"] = prior_density(distance, table["luminosity_distance"]) * masses(
-        table["mass_1"], table["mass_2"]
-    )
-    if (weights := table.pop("weight", None)) is not None:
-        require(weights >= 0, weights, "A sample's weight is negative")
-        table, weights = {k: v[weights > 0] for k, v in table.items()}, weights[weights > 0]
-        table["prior"] *= weights.sum() / max(len(weights), 1) / weights
-        reason += "; over the samples' weights"
-    described = str(distance) if isinstance(distance, DistancePrior) else "a function"
-    described += "" if masses == MassPrior() else ", and uniform in chirp mass or mass ratio"
-    return name, _checked(table, name), Source(str(path), analysis.label, described, reason)
-
-
-def _checked(table: Any, name: str, trust: bool = False) -> Columns:
-    columns = binary_columns(table, f"Event {name!r}")
-    if not trust and (median := np.median(columns["luminosity_distance"])) < _NEAREST_MPC:
-        raise ValueError(
-            f"the distances of {name!r} are about {median:.3g}, which looks like Gpc. Convert them "
-            "to Mpc; or if they are in Mpc, give the samples to sp.Events."
-        )
-    return columns
+def _stored(file: h5py.File, choices: Choices) -> Events:
+    if choices.columns:
+        raise ValueError("it was written by write_events, so columns= cannot apply.")
+    events = plain.stored_events(file)
+    for name, table in events.items():
+        require_own_prior(table, choices.prior_of(name))
+    return events

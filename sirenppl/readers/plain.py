@@ -1,18 +1,21 @@
 """The project's own files of events, injections and galaxies, described in docs/data.md."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import h5py
 
 from sirenppl.data.calls import require_type
+from sirenppl.data.columns import MAX_ROWS
 from sirenppl.data.events import RECORDS, Events, Source
 from sirenppl.data.galaxies import Galaxies
-from sirenppl.data.injections import LIMITS, Injections
+from sirenppl.data.injections import Injections
 from sirenppl.data.sky_values import SkyValues
 from sirenppl.data.thresholds import Threshold
-from sirenppl.readers.files import PathLike, replacing
+from sirenppl.readers.analyses import require_samples
+from sirenppl.readers.files import PathLike, writing_hdf5
 
 # Format 2 adds spins, thresholds and footprints to events and injections. Galaxies are unchanged.
 FORMAT_VERSION = 2
@@ -26,7 +29,7 @@ def write_events(events: Events, path: PathLike) -> None:
     require_type("events", events, Events)
     if unfit := [name for name in events if "/" in name or name in ("", ".")]:
         raise ValueError(f"The event names {unfit} cannot be HDF5 group names; rename them.")
-    with replacing(path) as scratch, h5py.File(scratch, "w", track_order=True) as file:
+    with writing_hdf5(path) as file:
         _write_header(file, events.threshold)
         file.attrs["left_out"] = json.dumps(events.left_out)
         for name, table in events.items():
@@ -41,7 +44,7 @@ def write_events(events: Events, path: PathLike) -> None:
 def write_injections(injections: Injections, path: PathLike) -> None:
     """Write an HDF5 file that `read_injections` reads back unchanged."""
     require_type("injections", injections, Injections)
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+    with writing_hdf5(path) as file:
         _write_header(file, injections.threshold)
         file.attrs["max_spin"] = injections.max_spin
         file.attrs["total_generated"] = injections.total
@@ -62,11 +65,9 @@ def _write_header(file: h5py.File, threshold: Threshold | None) -> None:
 def write_galaxies(galaxies: Galaxies, path: PathLike) -> None:
     """Write an HDF5 file that `read_galaxies` reads back unchanged, and far sooner than text."""
     require_type("galaxies", galaxies, Galaxies)
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
-        file.attrs[_VERSION_KEY], file.attrs["left_out"] = (
-            _GALAXIES_VERSION,
-            json.dumps(galaxies.left_out),
-        )
+    with writing_hdf5(path) as file:
+        file.attrs[_VERSION_KEY] = _GALAXIES_VERSION
+        file.attrs["left_out"] = json.dumps(galaxies.left_out)
         group = file.create_group("galaxies", track_order=True)
         # A column's name need not be fit for a dataset.
         group.attrs["names"] = list(galaxies.table)
@@ -98,34 +99,41 @@ def stored_threshold(file: h5py.File) -> Threshold | None:
     return threshold if any(threshold) else None
 
 
-def stored_injection_options(file: h5py.File) -> dict[str, Any]:
-    """The keyword arguments of `Injections`."""
+def stored_selection(file: h5py.File) -> dict[str, Any]:
+    """The `threshold` and `footprint` of injections."""
     options: dict[str, Any] = {"threshold": stored_threshold(file)}
     if "footprint" in file:
+        require_samples(file["footprint"], MAX_ROWS)
         options["footprint"] = SkyValues(*(file["footprint"][k][()] for k in SkyValues._fields))
-    if LIMITS[0] not in file:
-        options["max_spin"] = file.attrs.get("max_spin")
     return options
 
 
 def stored_events(file: h5py.File) -> Events:
+    """From a file that `write_events` wrote."""
     others = [name for name, item in file.items() if not isinstance(item, h5py.Group)]
     if others or not len(file):
-        raise ValueError(
-            f"expected one group per event, or a release's layout, but the root holds {others}."
-        )
+        raise ValueError(f"expected one group per event, but the root holds {others}.")
+    for group in file.values():
+        require_samples(group)
     unknown = Source(file.filename, "", "its own column", "")
-    sources = {}
-    records: dict[str, Any] = {key: {} for key in RECORDS}
-    for name, group in file.items():
-        sources[name] = Source(*map(str, group.attrs.get("source", unknown)))
-        attributes = {"max_spin": file.attrs.get("max_spin"), **group.attrs}
-        for key in RECORDS:
-            if attributes.get(key) is not None:
-                records[key][name] = attributes[key]
-    events = Events(dict(file), sources, threshold=stored_threshold(file), **records)
+    sources = {
+        k: Source(*map(str, group.attrs.get("source", unknown))) for k, group in file.items()
+    }
+    events = Events(dict(file), sources, threshold=stored_threshold(file), **records(file, file))
     events.left_out = json.loads(file.attrs.get("left_out", "{}"))
     return events
+
+
+def records(file: h5py.File, names: Iterable[str]) -> dict[str, Any]:
+    """The SNR, FAR, run and spin limit in the attributes of the events' groups."""
+    found: dict[str, Any] = {key: {} for key in RECORDS}
+    for name in names:
+        own = file[name].attrs if name in file else {}
+        attributes = {"max_spin": file.attrs.get("max_spin"), **own}
+        for key in RECORDS:
+            if attributes.get(key) is not None:
+                found[key][name] = attributes[key]
+    return found
 
 
 def stored_galaxies(path: Path) -> Galaxies | None:
@@ -135,6 +143,7 @@ def stored_galaxies(path: Path) -> Galaxies | None:
     with open_hdf5(path) as file:
         if not is_ours(file) or "galaxies" not in file:
             return None
+        require_samples(file["galaxies"], MAX_ROWS)
         columns = {}
         for name, column in zip(
             file["galaxies"].attrs["names"], file["galaxies"].values(), strict=True
