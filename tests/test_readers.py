@@ -1,5 +1,7 @@
 import pickle
 import re
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -167,3 +169,21 @@ def test_noise_curves(tmp_path):
     ):
         with pytest.raises(ValueError, match=rf"events\.csv: .*{message}"):
             read_noise_curve(written(tmp_path, bad))
+
+
+@pytest.mark.parametrize("kind", ["events", "injections"])
+def test_a_write_without_room_is_one_error_and_keeps_the_earlier_file(tmp_path, kind):
+    script = f"""
+import resource, signal, sys, sirenppl as sp
+data = sp.read_{kind}({str(ROOT / f"data/{kind}.h5")!r})
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+try:
+    sp.write_{kind}(data, sys.argv[1])
+except OSError as error:
+    print(error)
+"""
+    path = written(tmp_path, "earlier")
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert (done.returncode, done.stderr, path.read_text()) == (0, "", "earlier")
+    assert "Nothing was written" in done.stdout
