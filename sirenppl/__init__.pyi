@@ -10,11 +10,12 @@ from . import (
     weights,
 )
 from .cosmology import FlatLambdaCDM, Flatw0waCDM, FlatwCDM, LambdaCDM, w0waCDM
+from .data.cuts import cut
 from .data.events import Events
 from .data.galaxies import Galaxies
 from .data.injections import Injections
 from .data.localisations import Cone, Counterpart, SkyMap
-from .data.thresholds import Threshold, cut
+from .data.thresholds import Threshold
 from .data.volumes import ErrorVolume, HostList
 from .ensembles.run import ensemble
 from .ensembles.store import read_ensemble

@@ -62,6 +62,15 @@ def test_a_cut_keeps_the_same_signals_of_both_and_is_accepted(snr, far):
     require_same_threshold(kept, found)
 
 
+def test_a_stand_in_snr_does_not_cut_the_injections_of_a_search():
+    early = injected(["far"], 2, extra={"run": "O2"}, lowest=10, threshold=sp.Threshold(snr=10))
+    late = injected(extra={"run": "O4a"}, threshold=sp.Threshold(far=1))
+    events, found = sp.cut(*sp.cut(detected(), early.merge(late), far=0.5), far=0.25)
+    assert len(found) == len(early) + np.sum(late["far"] < 0.25)
+    assert min(events.snr.values()) < 10
+    require_same_threshold(events, found.select(found["run"] > 4))
+
+
 def test_semianalytic_injections_keep_their_snr_and_real_ones_their_far():
     early = injected(["far"], 2, extra={"run": "O2"}, lowest=10, threshold=sp.Threshold(snr=10))
     late = injected(["snr"], extra={"run": "O3"}, threshold=sp.Threshold(far=1))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sirenppl.data.calls import checked_call, list_names
+from sirenppl.data.calls import list_names
 from sirenppl.data.columns import Array, number
 from sirenppl.data.neighbours import is_impossible
 from sirenppl.data.runs import run_number, runs_overlap
@@ -79,120 +79,21 @@ def merged_threshold(first: Threshold | None, second: Threshold | None) -> Thres
     return Threshold(first.snr or second.snr, first.far or second.far)
 
 
-@checked_call
-def cut(
-    events: "Events", injections: "Injections", snr: float | None = None, far: float | None = None
-) -> "tuple[Events, Injections]":
-    """Cut events and injections at one threshold, which both then record.
-
-    Semi-analytic injections have no false-alarm rate, so their SNR stands in for it. In runs whose
-    injections have a false-alarm rate but no observed SNR, `far` alone cuts both.
-
-    Parameters
-    ----------
-    events, injections
-        They need the values that are cut on. A cut cannot be looser than an earlier one.
-    snr
-        The lowest observed signal-to-noise ratio.
-    far
-        The highest false-alarm rate, per year.
-
-    Examples
-    --------
-    >>> import sirenppl as sp
-    >>> table = {"mass_1": [9, 8], "luminosity_distance": [90, 80], "prior": [1, 1]}
-    >>> events = sp.Events({"a": table, "b": table}, snr={"a": 9, "b": 14})
-    >>> events, injections = cut(events, sp.Injections(table | {"snr": [8, 13]}, 50), snr=12)
-    >>> list(events), injections
-    (['b'], <Injections: 1 found of 50, SNR above 12>)
-    """
-    if not (hasattr(events, "sources") and hasattr(injections, "total")):
-        raise TypeError("cut takes an sp.Events and then an sp.Injections.")
-    if (asked := checked_threshold(Threshold(snr, far))) is None:
-        raise ValueError("cut: give snr=, far= or both.")
-    threshold = _tightest(asked, events=events.threshold, injections=injections.threshold)
-    rows = _passing_injections(injections, asked, threshold)
-    names = _passing_events(events, injections, asked, threshold)
-    if not names or not rows.any():
-        raise ValueError(f"No {'injection' if names else 'event'} has {threshold}.")
-    kept = events.select(names), injections.select(rows)
-    for data in kept:
-        data.threshold = threshold
-    return kept
-
-
-def cut_injections(injections: "Injections", asked: Threshold) -> "Injections":
-    """The injections' half of `cut`."""
-    threshold = _tightest(asked, injections=injections.threshold)
-    if threshold == injections.threshold:
-        return injections
-    if not (rows := _passing_injections(injections, asked, threshold)).any():
-        raise ValueError(f"No injection has {threshold}.")
-    kept = injections.select(rows)
-    kept.threshold = threshold
-    return kept
-
-
-def _tightest(asked: Threshold, **earlier: Threshold | None) -> Threshold:
-    known = {owner: threshold for owner, threshold in earlier.items() if threshold}
-    for owner, (snr, far) in known.items():
-        if (asked.snr and snr and asked.snr < snr) or (asked.far and far and asked.far > far):
-            raise ValueError(
-                f"The {owner} were already cut at {known[owner]}, so those that {asked} would add "
-                "are gone. Cut at least as tightly, or read them again."
-            )
-    every = [asked, *known.values()]
-    return Threshold(
-        max((t.snr for t in every if t.snr), default=None),
-        min((t.far for t in every if t.far), default=None),
-    )
-
-
-def _column(injections: "Injections", name: str) -> Array:
+def statistic(injections: "Injections", name: str) -> Array:
+    """NaN throughout if they lack it."""
     return injections.table.get(name, np.broadcast_to(np.nan, len(injections)))
 
 
-def _passing_injections(injections: "Injections", asked: Threshold, threshold: Threshold) -> Array:
-    snr = _column(injections, "snr")
-    far = _column(injections, "far")
-    if asked.far and np.isnan(far).all():
-        raise ValueError("The injections have no column 'far', so they cannot be cut by it.")
-    is_judged = ~np.isnan(far) if asked.far else np.zeros(len(far), bool)
-    if asked.far and not threshold.snr and not is_judged.all():
-        raise ValueError(
-            f"{np.sum(~is_judged):,} injections have no false-alarm rate, as semi-analytic ones "
-            "do. Also give snr=, which stands in for it; the LVK use 10."
-        )
-    lacking = ~is_judged & np.isnan(snr)
-    if lacking.any() or (asked.snr and np.isnan(snr).all()):
-        raise ValueError(
-            f"{np.isnan(snr).sum():,} of the injections have no observed SNR, the column 'snr'. An "
-            "optimal SNR lacks the noise that an event's has. Cut by far= alone."
-        )
-    return ~(snr < (threshold.snr or 0)) & ~(far > (threshold.far or math.inf))
+def snr_stands_in(injections: "Injections") -> bool:
+    """Whether their threshold on the SNR is only for those without a false-alarm rate."""
+    lowest = (injections.threshold or Threshold()).snr or 0
+    has_gaps = np.isnan(statistic(injections, "far")).any()
+    return bool(has_gaps or not (statistic(injections, "snr") >= lowest).all())
 
 
-def _passing_events(
-    events: "Events", injections: "Injections", asked: Threshold, threshold: Threshold
-) -> list[str]:
-    by_snr = _judged_by_snr(events, injections) if threshold.snr else []
-    if not asked.snr and np.isnan(_column(injections, "far")).any():
-        by_snr = []  # The injections' SNR only stands in for the events' FAR.
-    for name, judged in (("snr", by_snr), ("far", list(events))):
-        lacking = [event for event in judged if event not in getattr(events, name)]
-        if lacking and getattr(asked, name):
-            raise ValueError(
-                f"The events {list_names(lacking)} have no {name}. Give it with "
-                f"sp.Events(events, {name}=...) or sp.read_events(..., catalogue=...)."
-            )
-    quiet = {name for name in by_snr if events.snr.get(name, math.inf) < (threshold.snr or 0)}
-    doubtful = {name for name, far in events.far.items() if far > (threshold.far or math.inf)}
-    return [name for name in events if name not in quiet | doubtful]
-
-
-def _judged_by_snr(events: "Events", injections: "Injections") -> list[str]:
+def judged_by_snr(events: "Events", injections: "Injections") -> list[str]:
     """The events of the runs whose injections have an observed SNR."""
-    has_snr = ~np.isnan(_column(injections, "snr"))
+    has_snr = ~np.isnan(statistic(injections, "snr"))
     if has_snr.all() or not has_snr.any():
         return list(events) if has_snr.all() else []
     runs = injections.select(has_snr).runs
@@ -215,8 +116,8 @@ def require_same_threshold(events: "Events", injections: "Injections") -> None:
 def _require_same_record(ours: Threshold | None, injections: "Injections") -> None:
     if ours is None or (theirs := injections.threshold) is None:
         return
-    if ours.far and theirs.far and not ours.snr and np.isnan(_column(injections, "far")).any():
-        theirs = Threshold(far=theirs.far)  # Their SNR only stands in for a missing FAR.
+    if ours.far and theirs.far and not ours.snr and snr_stands_in(injections):
+        theirs = Threshold(far=theirs.far)
     for name, mine, other in zip(Threshold._fields, ours, theirs, strict=True):
         if not math.isclose(mine or 0, other or 0):
             raise ValueError(
@@ -226,7 +127,7 @@ def _require_same_record(ours: Threshold | None, injections: "Injections") -> No
 
 
 def _require_same_runs(events: "Events", injections: "Injections") -> None:
-    numbers = _column(injections, "run")
+    numbers = statistic(injections, "run")
     if not events.run or np.isnan(numbers).any():
         return
     runs = injections.runs
@@ -251,7 +152,7 @@ def _require_same_runs(events: "Events", injections: "Injections") -> None:
 
 def _edge(injections: "Injections", name: str, extreme: Callable[[Array], Any]) -> float | None:
     """Where the injections' own values end, if there are enough of them to show it."""
-    values = _column(injections, name)
+    values = statistic(injections, name)
     values = values[~np.isnan(values)]
     return float(extreme(values)) if len(values) >= _ROWS_TO_SHOW_AN_EDGE else None
 
@@ -273,7 +174,7 @@ def _require_events_pass_snr(events: "Events", injections: "Injections") -> None
     if not events.snr or not (limit := threshold.snr or _edge(injections, "snr", np.min)):
         return
     is_by_far = threshold.far or "far" in injections.table
-    judged = _judged_by_snr(events, injections) if is_by_far else list(events)
+    judged = judged_by_snr(events, injections) if is_by_far else list(events)
     # The LVK choose the events of O1 and O2 by FAR, and their injections by SNR.
     judged = [name for name in judged if not (is_by_far and name in events.far)]
     below = {name: events.snr[name] for name in judged if events.snr.get(name, limit) < limit}

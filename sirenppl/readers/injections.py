@@ -10,9 +10,10 @@ import numpy as np
 
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Columns, in_unit, number
+from sirenppl.data.cuts import cut_injections
 from sirenppl.data.injections import LIMITS, Injections
 from sirenppl.data.spins import MAX_SPIN
-from sirenppl.data.thresholds import Threshold, checked_threshold, cut_injections
+from sirenppl.data.thresholds import Threshold, checked_threshold
 from sirenppl.readers import binaries, campaigns, plain
 from sirenppl.readers.aliases import Given, find_roles, known_names, role_values
 from sirenppl.readers.files import PathLike, blamed_on

@@ -9,6 +9,7 @@ import numpy as np
 
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Columns
+from sirenppl.data.cuts import cut_injections
 from sirenppl.data.events import Events, Source, joined
 from sirenppl.data.injections import Injections
 from sirenppl.data.priors import (
@@ -17,7 +18,7 @@ from sirenppl.data.priors import (
     prior_density,
 )
 from sirenppl.data.spins import SPINS
-from sirenppl.data.thresholds import Threshold, checked_threshold, cut_injections
+from sirenppl.data.thresholds import Threshold, checked_threshold
 from sirenppl.readers import peer_frames, peer_layouts
 from sirenppl.readers.analyses import read_json
 from sirenppl.readers.events import read_files
