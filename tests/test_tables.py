@@ -155,6 +155,12 @@ def test_text_with_empty_cells(tmp_path, text):
         read_table(path, KNOWN)
 
 
+def test_a_first_row_without_numbers_is_not_taken_for_units(tmp_path):
+    (path := tmp_path / "t").write_text("name|ra|dec\n---|---|---\nM31|n/a|n/a\nM32|1|2\n")
+    (chunk,) = table_chunks(path, KNOWN)
+    assert list(chunk["name"]) == ["M31", "M32"]
+
+
 def test_a_journal_table(tmp_path):
     table = Table({"ra": [10.5, 20.25], "dec": [-1.5, 3], "z": [0.1, 0.2]}, units={"ra": "deg"})
     table.write(path := tmp_path / "t", format="ascii.mrt")

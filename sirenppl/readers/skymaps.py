@@ -129,7 +129,7 @@ def _layout(columns: Columns, header: Mapping[str, Any]) -> tuple[Array, dict[st
     probability[probability < 0.999 * _UNSEEN] = 0
     if ordering == "NUNIQ":
         return probability, {"uniq": columns["uniq"]}
-    nside = header.get("NSIDE")
+    nside: Any = header.get("NSIDE")
     if not is_partial:
         if nside is not None and len(probability) != 12 * int(nside) ** 2:
             raise ValueError(f"NSIDE is {nside}, but it has {len(probability):,} pixels.")

@@ -42,14 +42,6 @@ class _Header(NamedTuple):
     labels: list[str]
 
 
-def read_text_table(path: Path, known: Collection[str]) -> pd.DataFrame:
-    """Superseded by `tables.read_table`."""
-    from sirenppl.readers.tables import read_table
-
-    table = read_table(path, known)
-    return pd.DataFrame({k.lower(): np.asarray(v) for k, v in table.items()}, index=table.lines)
-
-
 def text_chunks(path: Path, known: Collection[str], size: int) -> Iterator[Table]:
     """A table whose header names some of the `known` columns.
 
@@ -64,7 +56,9 @@ def text_chunks(path: Path, known: Collection[str], size: int) -> Iterator[Table
     rows = (row for row in chain(below.items(), lines) if is_row(row[1]))
     if not (chunk := dict(islice(rows, size + 1))):
         raise ValueError("the table has a header but no rows.")
-    if units := _units(chunk[min(chunk)], header, rule, known):
+    # Archives put the units between the header and the rule.
+    is_above_rule = bool(rule) and below.get(min(chunk) + 1) == rule
+    if units := _units(chunk[min(chunk)], header, rule if is_above_rule else "", known):
         del chunk[min(chunk)]
     while chunk:
         cells = _cells(chunk, header, rule)
