@@ -73,7 +73,13 @@ def test_every_layout_gives_the_sum_over_galaxies(layers, table, tmp_path):
     )
     catalogue = ref.Catalogue(table, scenes.Z_RANGE, 0.9)
     expected = scenes.reference_terms(catalogue, [(None, event)], H0S, ref.distance_cut(1000, 0.1))
-    assert_allclose(terms(maps, table), np.repeat(expected, 5, axis=1), atol=0.002)
+    # One model cannot hold the same map twice.
+    for name in ("mine", "S190425z"):
+        assert_allclose(terms({name: maps[name]}, table), expected, atol=0.002)
+    for name in ("GW150914_095045", "packed", "gpc"):
+        assert np.array_equal(maps[name].tiles, maps["S190425z"].tiles)
+        for layer in ("density", "distmu", "distsigma", "distnorm"):
+            assert_allclose(getattr(maps[name], layer), getattr(maps["S190425z"], layer))
 
 
 @pytest.mark.parametrize("prior", ["source_frame", "comoving_volume"])

@@ -252,8 +252,7 @@ UNDER_LIMITS = """
 import resource, signal, sys, time
 from pathlib import Path
 import astropy.io.votable, astropy.table, netCDF4, numpy, pyarrow.dataset, pyarrow.parquet
-from sirenppl import read_galaxies, read_skymaps
-from sirenppl.readers.files import writing_hdf5
+from sirenppl import Galaxies, read_galaxies, read_skymaps, write_galaxies
 from sirenppl.readers.noise import read_noise_curve
 
 folder = Path(sys.argv[1])
@@ -270,8 +269,8 @@ for path in sorted(folder.iterdir()):
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, -1))
 try:
-    with writing_hdf5(folder / "columns.h5") as file:
-        file.update({str(k): numpy.ones(1000) for k in range(50)})
+    table = {name: numpy.ones(5000) for name in ("ra", "dec", "z", "sigma_z")}
+    write_galaxies(Galaxies(table), folder / "columns.h5")
 except OSError as error:
     print(error)
 """
