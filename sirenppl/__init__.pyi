@@ -10,11 +10,12 @@ from . import (
     weights,
 )
 from .cosmology import FlatLambdaCDM, Flatw0waCDM, FlatwCDM, LambdaCDM, w0waCDM
+from .data.cuts import cut
 from .data.events import Events
 from .data.galaxies import Galaxies
 from .data.injections import Injections
 from .data.localisations import Cone, Counterpart, SkyMap
-from .data.thresholds import Threshold, cut
+from .data.thresholds import Threshold
 from .data.volumes import ErrorVolume, HostList
 from .ensembles.run import ensemble
 from .ensembles.store import read_ensemble
@@ -36,6 +37,7 @@ from .readers.emris import read_emris
 from .readers.events import read_events
 from .readers.galaxies import read_galaxies
 from .readers.injections import read_injections
+from .readers.peers import read_prepared_events, read_prepared_injections
 from .readers.plain import write_events, write_galaxies, write_injections
 from .readers.skymaps import read_skymaps
 
@@ -81,6 +83,8 @@ __all__ = [
     "read_events",
     "read_galaxies",
     "read_injections",
+    "read_prepared_events",
+    "read_prepared_injections",
     "read_skymaps",
     "references",
     "report",
