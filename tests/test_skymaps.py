@@ -98,8 +98,9 @@ def test_a_cosmological_prior_is_divided_out(prior, table):
 
     catalogue, detected = ref.Catalogue(table, scenes.Z_RANGE, 0.9), ref.distance_cut(1000, 0.1)
     expected = scenes.reference_terms(catalogue, [(None, Reweighted(*layers))], H0S, detected)
-    maps = [sp.SkyMap(*layers, nest=False, prior=given) for given in (prior, density)]
-    assert_allclose(terms(maps, table), expected[:, [0, 0]], atol=0.003)
+    for given in (prior, density):
+        skymap = sp.SkyMap(*layers, nest=False, prior=given)
+        assert_allclose(terms([skymap], table), expected, atol=0.003)
 
 
 @pytest.mark.parametrize(
