@@ -16,8 +16,9 @@ from sirenppl.inference.posterior import Posterior
 from sirenppl.likelihoods.mass_selection import given_distance
 
 PRIOR = (20, 140)
-STEP = 1e-3
-NODES = 60
+# Of the central difference, in ln H0. It is well within the narrowest posterior.
+STEP = 0.004
+NODES = 40
 STARS = "neutron stars"
 
 

@@ -16,6 +16,8 @@ DENSITY = 3e-4
 LIMIT = 15.5
 GAMMA = 2.7
 FAR_HOSTS = 100_000
+# At an SNR of 8, as in O3.
+SKY_AREA = 1000
 # The survey of the routes by direction covers the cap above this declination.
 CAP = 45
 FOOTPRINT = healpy.pix2ang(32, np.arange(12 * 32**2), lonlat=True)[1] > CAP
@@ -49,7 +51,7 @@ def detector(kind="black holes"):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "noise.txt"
         np.savetxt(path, np.column_stack([frequency, 8e-24 * amplitude]))
-        return sp.simulate.Detector(path, 10)
+        return sp.simulate.Detector(path, 10, sky_area=SKY_AREA)
 
 
 @cache
@@ -70,10 +72,10 @@ def table_in_distance():
 class Universe:
     """Galaxies to z = 0.25, with mergers in proportion to their light, and uniform hosts beyond."""
 
-    def __init__(self, H0, rng, events=200, samples=500, density=DENSITY):
+    def __init__(self, H0, rng, events=200, samples=1000, density=DENSITY):
         self.truth = cosmology(H0)
         self._rng = rng
-        self._options = {"events": events, "samples": samples, "injections": 20_000}
+        self._options = {"events": events, "samples": samples, "injections": 40_000}
         field = sp.simulate.DensityField(cell=12, cells=64, random_seed=rng)
         self.galaxies = sp.simulate.universe(
             self.truth, (0, DEPTH), density, field=field, random_seed=rng
@@ -121,9 +123,9 @@ class Universe:
     def chosen_by_direction(self):
         """Black holes whose measured directions lie in FOOTPRINT, wherever they truly are."""
         count = self._options["events"]
-        near_cap = self._hosts["dec"] > CAP - 10
+        near_cap = self._hosts["dec"] > CAP - 25
         hosts = {name: values[near_cap] for name, values in self._hosts.items()}
-        mock = self._detect("black holes", hosts, events=2 * count, injections=10)
+        mock = self._detect("black holes", hosts, events=int(2.6 * count), injections=10)
         measured = mock.truth["measured_ra"], mock.truth["measured_dec"]
         rows = np.flatnonzero(FOOTPRINT[healpy.ang2pix(32, *measured, lonlat=True)])[:count]
         return sp.simulate.Catalogue(

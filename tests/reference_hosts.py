@@ -21,6 +21,10 @@ def normal(x, mean, sigma):
     return np.exp(-0.5 * ((x - mean) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
 
 
+def mixture(x, mean, kernels):
+    return sum(share * normal(x, mean, width) for share, width in kernels)
+
+
 def curves(cosmology):
     """The luminosity distance in Mpc, and dV/dz per steradian in (Mpc/h)^3."""
     distance = cosmology.luminosity_distance(Z).value
@@ -111,6 +115,8 @@ class Samples:
         low, high = np.quantile(x, [0.25, 0.75], weights=weights, method="inverted_cdf")
         self.bandwidth = 0.8 * min(deviation, (high - low) / 1.349) * count ** (-1 / 7)
         self.log_distance = sharpened(x, weights, self.bandwidth)
+        share = min(4 / count, 0.05)
+        self.kernels = (1 - share, self.bandwidth), (share, np.hypot(self.bandwidth, deviation))
         self.stretch = np.exp(self.log_distance - x)
         self.centre = hp.vec2ang(hp.ang2vec(ra, dec, lonlat=True).mean(axis=0), lonlat=True)
         self.radius = separation(ra, dec, *self.centre).max() + 6 * self.width
@@ -138,8 +144,8 @@ class Samples:
     def __call__(self, ra, dec, d):
         weights = self.sky_kernel(ra, dec) * self.weights
         if d.shape[0] == 1:
-            return weights @ normal(np.log(d), self.log_distance[:, None], self.bandwidth) / d**3
-        kernels = normal(np.log(d), self.log_distance, self.bandwidth)
+            return weights @ mixture(np.log(d), self.log_distance[:, None], self.kernels) / d**3
+        kernels = mixture(np.log(d), self.log_distance, self.kernels)
         return np.sum(weights * kernels, axis=1, keepdims=True) / d**3
 
 

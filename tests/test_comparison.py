@@ -86,7 +86,7 @@ def test_loo_matches_exact_refits_within_its_monte_carlo_error(kind, request):
 
 def test_an_event_of_high_pareto_k_is_named_and_refitted():
     counterparts = {name: sp.Counterpart(0.1, 0.0) for name in ("a", "b", "loud")}
-    scatters = {"a": 0.2, "b": 0.2, "loud": 0.004}
+    scatters = {"a": 0.2, "b": 0.21, "loud": 0.004}
     events = {name: sp.Cone(0, 0, 1, 460, scatter) for name, scatter in scatters.items()}
     with pm.Model() as model:
         cosmology = helpers.cosmology(pm.Uniform("H0", 20, 140))

@@ -65,7 +65,13 @@ def folder(tmp_path_factory):
     weights, ones = np.exp(100 * cosine), np.ones(3072)
     layers = [weights / weights.sum(), 40 * ones, 8 * ones, ones / (40**2 + 8**2)]
     names = ["PROB", "DISTMU", "DISTSIGMA", "DISTNORM"]
-    healpy.write_map(folder / "maps/GW170817.fits", layers, column_names=names, dtype=float)
+    healpy.write_map(
+        folder / "maps/GW170817.fits",
+        layers,
+        column_names=names,
+        dtype=float,
+        extra_header=[("CREATOR", "BAYESTAR")],
+    )
 
     labels = {"C01:Mixed": (releases.posterior("euclidean", 100), None)}
     releases.pesummary(folder / "gwtc3/IGWN-GWTC3p0-v2-GW200129_065458_nocosmo.h5", labels)

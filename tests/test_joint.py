@@ -143,7 +143,7 @@ def test_an_event_is_counted_once():
     event, host = {"GW1": sp.Cone(0, 0, 50, 450, 0.1)}, {"GW1": sp.Counterpart(0.1, 0.001)}
     with pm.Model():
         sp.BrightSiren("bright", helpers.cosmology(), host, selection=CUT, observed=event)
-        with pytest.raises(ValueError, match="GW1 would be counted twice"):
+        with pytest.raises(ValueError, match="counted twice: 'GW1' in"):
             sp.DarkSiren(
                 "dark",
                 helpers.cosmology(),

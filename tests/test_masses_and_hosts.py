@@ -54,17 +54,17 @@ def brute_force(table, mock, H0, Om0, fraction):
     per_galaxy = fraction * 4 * np.pi * np.trapezoid(volume(z), z) / len(table["z"])
     per_galaxy = per_galaxy / (volume(table["z"]) * table["z"])
 
-    def hosts(at, sky, bandwidth, rows=slice(None)):
-        kernel = ref.normal(np.log(at), np.log(table["z"][rows, None]), bandwidth)
-        inside = np.diff(
-            ref.stats.norm.cdf(np.log(Z_RANGE)[:, None], np.log(at), bandwidth), axis=0
-        )[0]
+    def hosts(at, sky, kernels=((1, 0.04),), rows=slice(None)):
+        kernel = ref.mixture(np.log(at), np.log(table["z"][rows, None]), kernels)
+        ends = np.log(Z_RANGE)[:, None]
+        below = sum(share * ref.stats.norm.cdf(ends, np.log(at), h) for share, h in kernels)
+        inside = below[1] - below[0]
         return per_galaxy[rows, None] * sky * kernel, 1 - fraction * inside
 
     found = mock.injections.table
     z_found = space.redshift(found["luminosity_distance"])
     nodes = np.geomspace(z_found.min(), z_found.max(), 500)
-    galaxies, missing = hosts(nodes, 1 / (4 * np.pi), 0.04)
+    galaxies, missing = hosts(nodes, 1 / (4 * np.pi))
     average = np.interp(z_found, nodes, galaxies.sum(axis=0) + missing)
     beta = reference.weights(found, space, MASSES, RATE) @ average / mock.injections.total
     terms, shares, ranks = [], [], []
@@ -74,10 +74,10 @@ def brute_force(table, mock, H0, Om0, fraction):
             event = ref.Samples(samples)
             rows = event.near(table["ra"], table["dec"])
             sky = event.sky_kernel(table["ra"][rows], table["dec"][rows])
-            parts = hosts(z_samples * event.stretch, sky, event.bandwidth, rows)
+            parts = hosts(z_samples * event.stretch, sky, event.kernels, rows)
         else:
             rows = np.ones(len(table["z"]), bool)
-            parts = hosts(z_samples, 1 / (4 * np.pi), 0.04)
+            parts = hosts(z_samples, 1 / (4 * np.pi))
         weights = reference.weights(samples, space, MASSES, RATE) * reference.covered(
             samples, found
         )

@@ -65,12 +65,11 @@ def test_parts_of_one_catalogue_give_one_rate(table, located):
 
 
 def test_an_event_in_two_likelihoods_under_two_names(located):
-    name = next(iter(located.events))
+    again = sp.Events({"other": next(iter(located.events.values()))}).thin(100, 0)
     with (
         helpers.siren_model(*located[:2]) as model,
         pytest.raises(ValueError, match="counted twice"),
     ):
-        again = sp.Events({"other": located.events[name]}).thin(100, 0)
         sp.SpectralSiren(
             "more",
             helpers.cosmology(model["H0"]),

@@ -87,3 +87,22 @@ def test_weighted_samples_say_what_resampled_ones_do():
         density = np.exp(scenes.terms_at(model, H0s)[:, 0])
         widths.append(np.cov(H0s, aweights=density, ddof=0) ** 0.5)
     assert widths[0] == pytest.approx(widths[1], rel=0.1)
+
+
+@pytest.mark.parametrize("with_masses", [False, True])
+def test_a_truth_beyond_the_samples_is_unlikely_and_no_more(mock, with_masses):
+    name = next(iter(mock.events))
+    distance = mock.events[name]["luminosity_distance"]
+    beyond = distance.max() * np.exp(np.log(distance).std())
+    z = helpers.value(helpers.cosmology(70).redshift(beyond))
+    with pm.Model() as model:
+        sp.BrightSiren(
+            "gw",
+            helpers.cosmology(pm.Uniform("H0", 20, 400)),
+            {name: sp.Counterpart(z, 0)},
+            helpers.population() if with_masses else None,
+            selection=mock.injections if with_masses else sp.selection.Ignored(),
+            observed=mock.events.select(name),
+        )
+    terms = scenes.terms_at(model, [70, 70 * beyond / np.median(distance)])[:, 0]
+    assert -15 < terms[0] - terms[1] < -4

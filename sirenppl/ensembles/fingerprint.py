@@ -14,8 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from astropy.units import UnitBase
-from astropy.utils import lazyproperty
 from pytensor.graph import Variable
 from pytensor.graph.traversal import toposort
 
@@ -145,6 +143,8 @@ class _Content:
 
     def _data(self, value: Any) -> Any:
         """For types whose pickles hold caches, or depend on the layout in memory."""
+        from astropy.units import UnitBase  # Slow to import.
+
         match value:
             case PurePath():
                 return self._each(str(value))
@@ -236,6 +236,8 @@ def _library_name(value: Any) -> str | None:
 
 def _uncached(value: Any, state: dict[str, Any]) -> dict[str, Any]:
     """What a cached property holds depends on whether the object has been used."""
+    from astropy.utils import lazyproperty  # Slow to import.
+
     caches = {
         name
         for base in type(value).__mro__

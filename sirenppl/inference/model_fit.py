@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from pymc.pytensorf import rvs_in_graph
 from scipy import special
 
 from sirenppl.data.columns import Array
@@ -11,6 +12,7 @@ from sirenppl.data.injections import Injections
 from sirenppl.inference.details import FittedEvents
 from sirenppl.inference.posterior import Posterior
 from sirenppl.likelihoods.core import Siren
+from sirenppl.numerics.evaluation import evaluate_fixed
 
 _EDGE_BAND = 0.1
 """In ln(distance)."""
@@ -119,9 +121,10 @@ def _bias_per_shift(fitted: FittedEvents, z: Array, log_likelihood: Array) -> fl
 
 def _table_errors(posterior: Posterior, siren: Siren, rows: Array) -> dict[str, Any]:
     errors = siren.population.resolution_errors()
-    if not siren.sums:
-        errors.pop("mass", None)
-    values = posterior.at_rows(list(errors.values()), rows[:: -(-len(rows) // _RESOLUTION_DRAWS)])
-    means = {kind: found.mean() for kind, found in zip(errors, values, strict=True)}
-    worst = max(means, key=means.__getitem__, default="rate")
-    return {"coarsest_table": worst, "table_error": means.get(worst, 0.0)}
+    kinds = ["rate", "mass"] if siren.sums else ["rate"]
+    tensors = posterior.own([errors[kind] for kind in kinds])
+    if rvs_in_graph(tensors):
+        values = posterior.function(tensors)(rows[:: -(-len(rows) // _RESOLUTION_DRAWS)])
+    else:
+        values = evaluate_fixed(tensors, "The population")
+    return {f"{kind}_table_error": np.median(v) for kind, v in zip(kinds, values, strict=True)}

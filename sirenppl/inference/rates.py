@@ -24,7 +24,7 @@ def local_rates(
         for siren in posterior.sirens:
             key = repr(siren.population), siren.injections_digest
             catalogues.setdefault(key, []).append(siren)
-    rates = {}
+    rates: dict[str, Array] = {}
     for sirens in catalogues.values():
         years = getattr(sirens[0].selection, "years", None)
         if years and (rated := [siren for siren in sirens if siren in selected]):

@@ -43,7 +43,10 @@ _SPARE_NODES = math.ceil(smoothing.MOST_SHARPENING * _NODES_PER_BANDWIDTH) + 1
 class Blur:
     """Smooths in ln z onto even nodes, which span `span` in steps of a third of a bandwidth."""
 
-    def __init__(self, span: tuple[float, float], bandwidth: float) -> None:
+    def __init__(
+        self, span: tuple[float, float], bandwidth: float, tail: smoothing.Tail | None = None
+    ) -> None:
+        self._tail = tail
         self.bandwidth = bandwidth
         self.step = bandwidth / _NODES_PER_BANDWIDTH
         count = math.ceil(math.log(span[1] / span[0]) / self.step) + 2
@@ -53,7 +56,11 @@ class Blur:
 
     def matrix(self, z: Array, sizes: Array) -> sparse.csr_array:
         """From integrals of a function of redshift, times `sizes`, at `z`, to its node values."""
-        return smoothing.gaussians(np.log(z), self.nodes, self._width) * (sizes / z)[:, None]
+        kernels = smoothing.gaussians(np.log(z), self.nodes, self._width)
+        if tail := self._tail:
+            wide = smoothing.gaussians(np.log(z), self.nodes, math.hypot(self._width, tail.width))
+            kernels = (1 - tail.share) * kernels + tail.share * wide
+        return kernels * (sizes / z)[:, None]
 
     def smooth(self, function: Callable[[Array], Array], breaks: tuple[float, ...]) -> Array:
         low, high = np.exp(self.nodes[[0, -1]])
@@ -122,10 +129,12 @@ def counterpart_table(
     span, parts = _span(events, max(c.z + 12 * c.sigma_z for c in counterparts.values())), []
     for event, samples in events.items():
         z, sigma = counterparts[event].z, counterparts[event].sigma_z
-        blur = Blur(span, smoothing.counterpart_bandwidth(samples, sigma / z))
+        bandwidth = smoothing.counterpart_bandwidth(samples, sigma / z)
+        blur = Blur(span, bandwidth, smoothing.tail_of(samples))
         edges = cell_edges(blur.step, *span)
         masses = masses_at_edges(gaussian_moments(z, sigma, 1, edges))
-        values = masses @ blur.matrix(edges, np.ones(len(edges)))
+        used = np.flatnonzero(masses)
+        values = masses[used] @ blur.matrix(edges[used], np.ones(len(used)))
         anchor = np.zeros(len(samples["prior"]), int)
         shift = smoothing.sharpening(samples, blur.bandwidth)
         parts.append(Part(values.astype(np.float32)[None, :, None], anchor, blur.step, shift))
@@ -197,7 +206,9 @@ class CatalogueTable(HostTable):
 
     def _kernels(self, samples: Columns) -> tuple[smoothing.SkyKernel, Blur]:
         bandwidth = max(smoothing.distance_bandwidth(samples, dimensions=3), _SMALLEST_BANDWIDTH)
-        return smoothing.sky_kernel(samples), Blur(self._span, bandwidth)
+        return smoothing.sky_kernel(samples), Blur(
+            self._span, bandwidth, smoothing.tail_of(samples)
+        )
 
     def _onto_nodes(self, blur: Blur, edges: Array, weighting: int) -> sparse.csr_array:
         return blur.matrix(

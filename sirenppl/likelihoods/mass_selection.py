@@ -17,8 +17,8 @@ from sirenppl.numerics.evaluation import evaluate_fixed
 from sirenppl.population import Population
 from sirenppl.selection import GivenDistance, Selection, Tabulated
 
-MASS_PRIOR_SHIFT = 0.0075
-"""The most by which a map's flat prior on black holes' masses moves its distance, on average."""
+MASS_PRIOR_SHIFT = 0.009
+"""The mean fraction by which maps' flat prior on the masses moves their distances, in GWTC-3."""
 MOST_BIAS = 0.3
 """In standard deviations of the posterior."""
 NARROWEST_WITHOUT_MASSES = MASS_PRIOR_SHIFT / MOST_BIAS

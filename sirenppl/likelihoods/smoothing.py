@@ -26,8 +26,10 @@ _SKY_REACH = 4.0
 _PIXEL_PER_BANDWIDTH = 1.2
 _SMALLEST_BANDWIDTH = 0.002
 _FIXED_SKY_TOLERANCE = math.radians(0.1)
+_SAMPLES_IN_TAIL = 4
+_MOST_IN_TAIL = 0.05
 _SHARPENING_STEPS = 4
-_NODES_PER_BANDWIDTH = 4
+_NODES_PER_BANDWIDTH = 12
 MOST_SHARPENING = 2.0
 """In bandwidths."""
 
@@ -40,6 +42,13 @@ class SkyKernel(NamedTuple):
     """(tile, anchor), per steradian. An anchor is a pixel that holds samples."""
     anchor: Array
     """Of each sample."""
+
+
+class Tail(NamedTuple):
+    """The `share` of each kernel that is smoothed again, by `width` in ln(distance)."""
+
+    share: float = 0.0
+    width: float = 0.0
 
 
 def euclidean_weights(samples: Columns) -> Array:
@@ -78,11 +87,20 @@ def distance_bandwidth(samples: Columns, dimensions: int) -> float:
     """In ln(distance), for a density in so many dimensions: Scott's rule, a little narrower."""
     log_distance = np.log(samples["luminosity_distance"])
     weights = euclidean_weights(samples)
-    deviation = math.sqrt(np.cov(log_distance, aweights=weights, ddof=0))
     quartiles = np.quantile(log_distance, [0.25, 0.75], weights=weights, method="inverted_cdf")
-    spread = min(deviation, np.ptp(quartiles) / 1.349)
+    spread = min(_deviation(samples), np.ptp(quartiles) / 1.349)
     bandwidth = 0.8 * spread * _effective_count(weights) ** (-1 / (4 + dimensions))
     return max(bandwidth, _SMALLEST_BANDWIDTH)
+
+
+def tail_of(samples: Columns) -> Tail:
+    """A few samples' worth of probability, spread as widely as the posterior itself.
+
+    The truth lies beyond all N samples once in N / 2 events. A narrow kernel falls so steeply
+    there that one such event would overrule all the others.
+    """
+    share = _SAMPLES_IN_TAIL / _effective_count(euclidean_weights(samples))
+    return Tail(min(share, _MOST_IN_TAIL), max(_deviation(samples), _SMALLEST_BANDWIDTH))
 
 
 def sharpening(samples: Columns, bandwidth: float) -> Array:
@@ -172,6 +190,11 @@ def towards(samples: Columns, direction: tuple[float, float] | None) -> Columns:
     stretch = np.exp(-across @ trend)
     moved = {"luminosity_distance": kept["luminosity_distance"] * stretch}
     return kept | moved | {"prior": kept["prior"] * stretch**2}
+
+
+def _deviation(samples: Columns) -> float:
+    log_distance = np.log(samples["luminosity_distance"])
+    return math.sqrt(np.cov(log_distance, aweights=euclidean_weights(samples), ddof=0))
 
 
 def _effective_count(weights: Array) -> float:

@@ -134,24 +134,3 @@ def records(file: h5py.File, names: Iterable[str]) -> dict[str, Any]:
             if attributes.get(key) is not None:
                 found[key][name] = attributes[key]
     return found
-
-
-def stored_galaxies(path: Path) -> Galaxies | None:
-    """None if the file is not one that `write_galaxies` wrote."""
-    from astropy import units  # Slow to import.
-
-    with open_hdf5(path) as file:
-        if not is_ours(file) or "galaxies" not in file:
-            return None
-        require_samples(file["galaxies"], MAX_ROWS)
-        columns = {}
-        for name, column in zip(
-            file["galaxies"].attrs["names"], file["galaxies"].values(), strict=True
-        ):
-            is_text = h5py.check_string_dtype(column.dtype)
-            columns[name] = column.asstr()[()] if is_text else column[()]
-        galaxies = Galaxies(columns | {name: columns[name] << units.deg for name in ("ra", "dec")})
-        galaxies.left_out = json.loads(file.attrs["left_out"])
-        if "densities" in file:
-            galaxies.densities = file["density_z"][()], file["densities"][()]
-        return galaxies

@@ -51,4 +51,4 @@ class Program:
         for node in toposort(self._outputs):
             steps.append((node.op, *map(label, node.inputs)))
             labels |= {value: (len(steps), value.index) for value in node.outputs}
-        return tuple(steps), tuple(map(label, self._outputs))
+        return tuple(map(label, self._inputs)), tuple(steps), tuple(map(label, self._outputs))

@@ -11,7 +11,7 @@ _NOTABLE_MONTE_CARLO_ERROR = 0.25
 _MAX_MONTE_CARLO_ERROR = 0.5
 _NOTABLE_VARIANCE = 1.0
 _MAX_UNRESOLVED_SHARE = 0.25
-_MAX_TABLE_ERROR = 0.01
+_MAX_TABLE_ERROR = {"mass": 0.002, "rate": 0.03}
 
 
 def monte_carlo_error(fit: Stored) -> Verdict:
@@ -92,9 +92,12 @@ def gp_resolution(kind: str, siren: Stored) -> Verdict:
 
 
 def table_resolution(siren: Stored) -> Verdict:
+    kinds = ["rate", *["mass"] * siren.has_masses]
+    worst = max(kinds, key=lambda kind: siren[f"{kind}_table_error"] / _MAX_TABLE_ERROR[kind])
+    error = siren[f"{worst}_table_error"]
     return Verdict(
-        status(siren["table_error"] > _MAX_TABLE_ERROR),
-        f"the tables misplace {siren['table_error']:.2%} of the {siren['coarsest_table']} model.",
+        status(error > _MAX_TABLE_ERROR[worst]),
+        f"the tables misplace {error:.2%} of the {worst} model.",
         "It has a feature that is narrower than the tables' cells. Widen the feature, or bring "
         "the model's ends closer together.",
     )

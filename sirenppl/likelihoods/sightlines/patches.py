@@ -30,6 +30,7 @@ from sirenppl.selection import Selection
 
 _CONE_REACH, _MAP_REACH = 40.0, 7.0
 _MOST_NODES = 2000
+_TAIL_REACH = 3.0
 
 
 class Patch:
@@ -207,9 +208,12 @@ def _smooth_distances(samples: Columns, bandwidth: float, group: Array) -> tuple
     It is the posterior under a uniform density that is smoothed, so that its mean does not move.
     """
     centres = np.log(samples["luminosity_distance"]) + smoothing.sharpening(samples, bandwidth)
-    margin = smoothing.REACH * bandwidth
+    tail = smoothing.tail_of(samples)
+    margin = smoothing.REACH * bandwidth + _TAIL_REACH * tail.width
     nodes = np.arange(centres.min() - margin, centres.max() + margin, bandwidth / NODES_PER_WIDTH)
     weights = smoothing.euclidean_weights(samples) / len(centres)
     gather = sparse.csr_array((weights, (group, np.arange(len(group)))))
     posterior = (gather @ smoothing.gaussians(centres, nodes, bandwidth)).toarray()
+    spread = smoothing.gaussians(nodes, nodes, tail.width).toarray() * (nodes[1] - nodes[0])
+    posterior = (1 - tail.share) * posterior + tail.share * posterior @ spread
     return nodes, posterior * np.exp(-3 * nodes)
