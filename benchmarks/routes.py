@@ -1,6 +1,7 @@
 """The bias of each route through one physical universe. Run `python -m benchmarks.routes -h`."""
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from benchmarks import universe
 from benchmarks.universe import FOOTPRINT, GAMMA, population
 from sirenppl.data.sky import cap_radius, unit_vectors
 from sirenppl.inference.posterior import Posterior
-from sirenppl.likelihoods.mass_selection import given_distance
+from sirenppl.likelihoods.mass_selection import given_distance, uniform_mergers
+from tests import helpers
 
 PRIOR = (20, 140)
 # Of the central difference, in ln H0. It is well within the narrowest posterior.
@@ -117,6 +119,8 @@ def black_hole_routes(world, rng):
             if (view, k) != ("samples", "Injections")
         }
         yield names, dark(hosts, sp.selection.GivenDistance(), observed)
+        if view == "cones":  # Their errors differ, so a table in distance is refused.
+            continue
         yield (
             {f"dark, {view}, table in distance": None},
             dark(hosts, universe.table_in_distance(), observed),
@@ -190,13 +194,39 @@ def summary(result):
     return pd.DataFrame(rows, ["bias", "error", "width", "universes"]).T.unstack()
 
 
+def mass_prior():
+    """How far GWTC-3's distances lie from those under its population, when masses are left out."""
+    events = sp.read_events(helpers.REAL_DATA / "gwtc3_spins/events.h5")
+    injections = sp.read_injections(helpers.REAL_DATA / "gwtc3/injections.h5")
+    masses = helpers.population()
+    slope = given_distance(injections, masses).mass_slope
+    table = {
+        k: np.array([event[k] for event in events.values()]) for k in next(iter(events.values()))
+    }
+    distance = table["luminosity_distance"]
+    z, per_distance = uniform_mergers(distance)
+    m1, m2 = (table[name] / (1 + z) for name in ("mass_1", "mass_2"))
+    density = helpers.value(masses.mass_pdf(m1.ravel(), m2.ravel())).reshape(z.shape) / (1 + z) ** 2
+    weights = per_distance * (1 + z) ** GAMMA / table["prior"]
+    without, full = (
+        np.average(np.log(distance), 1, weights * w) for w in ((1 + z) ** slope, density)
+    )
+    shifts = pd.Series(without - full)
+    near = shifts[np.median(distance, axis=1) < 1500]
+    print(f"Mass slope {slope:.2f}; shift {shifts.mean():.2%} +- {shifts.sem():.2%}")
+    print(f"The {len(near)} within 1.5 Gpc: {near.mean():.2%} +- {near.sem():.2%}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=list(FAMILIES), help=", ".join(FAMILIES))
     parser.add_argument("--realisations", type=int, default=120)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--folder", type=Path, default=Path("results/routes"))
+    parser.add_argument("--mass-prior", action="store_true", help=mass_prior.__doc__)
     given = parser.parse_args()
+    if given.mass_prior:
+        sys.exit(mass_prior())
     for family in given.families:
         settings = {"H0": [50, 95], "family": [family]}
         result = sp.ensemble(

@@ -83,6 +83,17 @@ def test_beta_runs_over_the_selections_sky(table, chosen, ranges):
     assert_allclose((found - isotropic)[:, 0], expected, atol=0.003)
 
 
+def test_cones_of_different_areas_share_the_beta_of_the_whole_sky(table):
+    cones = [sp.Cone(45, 60, 300, 800, 0.1), sp.Cone(0, 0, 50, 300, 0.1)]
+    found = terms_at(dark_model(hosts_of(table), cones, CUT), H0S)[:, 0]
+    catalogue = ref.Catalogue(table, Z_RANGE, FRACTION, per_cone=False)
+    own = ref.Cone(45, 60, 300, 800, 0.1)
+    # The reference gives its own beta only to what it knows as a cone.
+    event = type("Event", (), {"near": own.near, "sky": own.sky, "__call__": own.__call__})()
+    expected = scenes.reference_terms(catalogue, [(None, event)], H0S, DETECTED)[:, 0]
+    assert_allclose(found, expected, atol=0.005)
+
+
 def test_a_cone_and_a_counterpart_see_the_range_in_their_direction(table):
     cone, relative = sp.Cone(45, 60, 300, 800, 0.1), RANGES[hp.ang2pix(2, 45, 60, lonlat=True)]
     pair = CUT.with_sensitivity(RANGES), sp.selection.DistanceCut(THRESHOLD * relative, 0.1)
@@ -198,6 +209,8 @@ def test_routes_that_cannot_be_right_are_refused(table, physical):
     maps, hosts = physical.maps(), hosts_of(table)
     with pytest.raises(TypeError, match="GivenDistance"):
         dark_model(hosts, maps, sp.selection.SnrCut(20, 50, 0.5))
+    with pytest.raises(ValueError, match="errors run from 5% to 25%.*GivenDistance"):
+        dark_model(hosts, [sp.Cone(0, 0, 90, 200, 0.05), sp.Cone(0, 0, 90, 900, 0.25)], CUT)
     with pytest.raises(TypeError, match="distance alone"):
         dark_model(
             None, [sp.HostList(900, 0.1, [0.2], [1], (0.01, 1))], sp.selection.GivenDistance()

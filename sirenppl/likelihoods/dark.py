@@ -36,9 +36,10 @@ from sirenppl.likelihoods.sightlines.sums import SightlineSums
 from sirenppl.numerics.parameters import Tensor, fixed_value
 from sirenppl.numerics.threads import one_at_a_time
 from sirenppl.population import Population
-from sirenppl.selection import GivenDistance, Ignored, Selection
+from sirenppl.selection import GivenDistance, Ignored, Selection, SnrCut
 
 _CURVE_NODES = 64
+_WIDEST_UNEVEN_SCATTER = 0.15
 # Too few galaxies just beyond the events also push them inwards.
 _DEPTH_OVER_EVENTS = 1.25
 
@@ -201,9 +202,14 @@ class DarkSiren(LocalisedSiren):
             self.summaries["mass_prior_shift"] = mass_selection.MASS_PRIOR_SHIFT * is_heavy
         else:
             self._refuse_undetectable(given)
+            self._refuse_uneven_cones(given)
             self._selection = given
         layers = layers_of(self._hosts, ladder)
-        self._reduction = Reduction(self._hosts, layers, self.population.z_range, self._selection)
+        # A cone whose area follows its event's SNR is no fixed field that beta could be given.
+        areas = {event.area for event in self.observed.values() if isinstance(event, Cone)}
+        beta_per_cone = len(areas) == 1 and not self._conditional
+        z_range = self.population.z_range
+        self._reduction = Reduction(self._hosts, layers, z_range, self._selection, beta_per_cone)
         if self._hosts and not self._reduction.cone_is_footprint:
             self._reduction.totals()  # Once, before the threads would each ask for it.
         if self._conditional:
@@ -217,9 +223,13 @@ class DarkSiren(LocalisedSiren):
     def _under_selection(
         self, ladder: DistanceLadder, selection: Selection
     ) -> tuple[SightlineSums, Tensor]:
-        """Cones have a beta each, and all other events share one."""
+        """Cones of one area have a beta each, and all other events share one."""
         reduction = self._reduction
-        others = [event for event in self.observed.values() if not isinstance(event, Cone)]
+        others = [
+            event
+            for event in self.observed.values()
+            if not (reduction.beta_per_cone and isinstance(event, Cone))
+        ]
         zones = self._sky_zones(selection, others)
         shared = [reduction.sky_regions(zones)] if others else []
         reduced = each_event(
@@ -303,6 +313,17 @@ class DarkSiren(LocalisedSiren):
             factors = sums.sample_factors._replace(layers=sums.sample_factors.layers * catalogued)
             self.summaries["in_catalogue"] = sums.samples.sums(factors) / sums.evidence
         self._observe_samples(sums)
+
+    def _refuse_uneven_cones(self, selection: Selection) -> None:
+        """A wide cone's likelihood has a far tail, which beta must hold with the same scatter."""
+        scatters = [event.scatter for event in self.observed.values() if isinstance(event, Cone)]
+        is_uneven = len(set(scatters)) > 1 and max(scatters) > _WIDEST_UNEVEN_SCATTER
+        if is_uneven and not isinstance(selection, Ignored | SnrCut):
+            raise ValueError(
+                f"The cones' distance errors run from {min(scatters):.0%} to {max(scatters):.0%}, "
+                "as when they follow the SNR. No selection in distance alone describes those, and "
+                "H0 would come out low. Use sp.selection.GivenDistance()."
+            )
 
     def _refuse_barren(self, events: list[str]) -> None:
         hosts = self._hosts

@@ -76,7 +76,7 @@ def _detected_by_injections(injections: Injections, population: Population) -> A
     """Relative numbers of detections, with all masses one step lighter and one step heavier."""
     require_fixed_masses(injections, population)
     rows = slice(None, None, -(-len(injections) // _MOST_INJECTIONS))
-    z, per_distance = _uniform_mergers(injections["luminosity_distance"][rows])
+    z, per_distance = uniform_mergers(injections["luminosity_distance"][rows])
     stretch = (1 + z) * np.exp([[-_LOG_STEP], [_LOG_STEP]])
     m1 = injections["mass_1"][rows] / stretch
     if injections.has_secondary:
@@ -91,7 +91,7 @@ def _detected_by_injections(injections: Injections, population: Population) -> A
 def _detected_by_table(table: Tabulated) -> Array:
     """The same from a table, in which heavier binaries are those at a higher redshift."""
     distance = table.distance.clip(1e-3)
-    z, per_distance = _uniform_mergers(distance)
+    z, per_distance = uniform_mergers(distance)
     # A table has no negative redshifts, so nearby both steps lie above the true one.
     lower = np.maximum((1 + z) * math.exp(-_LOG_STEP), 1 + table.z[0])
     detected = []
@@ -102,7 +102,7 @@ def _detected_by_table(table: Tabulated) -> Array:
     return np.array(detected)
 
 
-def _uniform_mergers(distance: Array) -> tuple[Array, Array]:
+def uniform_mergers(distance: Array) -> tuple[Array, Array]:
     """The fiducial redshifts, and the relative number of mergers per unit of distance."""
     fiducial = Fiducial.of()
     z = fiducial.redshift(distance * fiducial.h)

@@ -15,7 +15,7 @@ from sirenppl.likelihoods.layers import Layer, whole_sky_areas
 from sirenppl.likelihoods.sightlines.ellipsoids import Ellipsoid
 from sirenppl.likelihoods.sightlines.lines import Line
 from sirenppl.likelihoods.sightlines.patches import ConePatch, Patch, summed_profiles
-from sirenppl.selection import GivenDistance, Selection
+from sirenppl.selection import Selection
 
 _WIDEST_CELL = 0.1
 _MOMENTS_AT_ONCE = 2_000_000
@@ -51,7 +51,9 @@ class Reduction:
         layers: list[Layer],
         z_range: tuple[float, float],
         selection: Selection,
+        beta_per_cone: bool = False,
     ) -> None:
+        self.beta_per_cone = beta_per_cone
         self.hosts, self.layers, self.z_range = hosts, layers, z_range
         self._breaks = hosts.z_range if hosts else ()
         self._selection = selection
@@ -107,7 +109,7 @@ class Reduction:
 
     @property
     def cone_is_footprint(self) -> bool:
-        if self.hosts is None or isinstance(self._selection, GivenDistance):
+        if self.hosts is None or not self.beta_per_cone:
             return False
         return self.hosts.is_constant and not self.hosts.has_footprint
 
@@ -148,6 +150,8 @@ class Reduction:
                 points = nodes, patch.area * sizes * (shares @ density)
             lines.append(Line.sharing(*points, patch.log_profile, patch.log_distance))
         is_barren = not weights.any() and (self.cone_is_footprint or self._is_surveyed(shares[0]))
+        if not self.beta_per_cone:
+            return Reduced(lines, None, is_barren)
         shares, z, weights = self._in_cone(patch, min(step, self._selection_step))
         relative_range = self._selection.range_towards((patch.cone.ra, patch.cone.dec))
         return Reduced(lines, Region(shares, z, weights / patch.area, relative_range), is_barren)
