@@ -63,7 +63,7 @@ def by_distance(kind, H0, count, rng):
 
 
 def emris(kind, H0, count, rng):
-    options = {"events": count, "threshold": 40, "density": 5e-4, "area": 30, "random_seed": rng}
+    options = {"events": count, "threshold": 60, "density": 5e-4, "area": 30, "random_seed": rng}
     mock = sp.simulate.emris(universe.cosmology(H0), **options)
     hosts = sp.Hosts(mock.galaxies, completeness=1.0, z_range=mock.z_range)
     return sp.DarkSiren, (hosts, mock.population), mock.selection, mock.events

@@ -24,7 +24,9 @@ with pm.Model():
     sp.DarkSiren(
         "emri", cosmology, hosts, mock.population, selection=mock.selection, observed=mock.events
     )
-    idata = sp.sample(random_seed=1)
+    # The simulated inspirals end at z = 4.5, and the fit is told so. That helps to measure Om0, so
+    # do not accept this check for real data.
+    idata = sp.sample(random_seed=1, accept="redshift edge")
 
 idata.to_netcdf(folder / "emri.nc")
 for name in ("H0", "Om0"):

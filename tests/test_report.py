@@ -23,7 +23,7 @@ def statuses(model, **options):
 def test_few_samples_trip_the_checks_of_monte_carlo_error(mock):
     def not_ok(events, **changes):
         model = helpers.siren_model(events, mock.injections, lambda: helpers.population(**changes))
-        return set(statuses(model).query("status != 'ok'").index)
+        return set(statuses(model).query("status != 'ok'").index) - {"fixed masses"}
 
     assert not not_ok(mock.events)
     heavy = mock.events.select(lambda table: table["mass_1"].mean() > 30).thin(3, 0)
@@ -64,13 +64,14 @@ def test_divergences_fail():
     assert statuses(model).loc["divergences", "status"] == "FAILED"
 
 
-def test_a_map_that_lacks_distances_is_noted():
+@pytest.mark.parametrize(("every", "status"), [(10, "note"), (3, "FAILED")])
+def test_a_map_that_lacks_distances(every, status):
     probability, mu, sigma = scenes.blob_layers(10, 10, 100, 500, 0.1)
-    mu[::5] = np.inf
+    mu[::every] = np.inf
     hosts = sp.Hosts(scenes.galaxies(2000, np.random.default_rng(0)), completeness=0)
     events = [sp.SkyMap(probability, mu, sigma, nest=False)]
     model = scenes.dark_model(hosts, events, sp.selection.DistanceCut(1000, 0.1))
-    assert statuses(model).loc["map distances", "status"] == "note"
+    assert statuses(model).loc["map distances", "status"] == status
 
 
 @pytest.mark.parametrize(

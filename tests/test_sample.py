@@ -78,7 +78,7 @@ def test_pm_sample_on_the_full_data_agrees(model, idata, sampler):
 def test_loo_of_a_saved_result_matches_leaving_each_event_out(idata, grid_terms, mock, tmp_path):
     idata.to_netcdf(tmp_path / "fit.nc")
     loaded = xr.load_datatree(tmp_path / "fit.nc")
-    assert loaded.attrs["sirenppl_format"] == 1
+    assert loaded.attrs["sirenppl_format"] == 2
     assert repr(sp.report(loaded)) == repr(sp.report(idata))
     assert loaded.log_likelihood["gw"].dims == ("chain", "draw", "gw_event")
     assert list(loaded.log_likelihood["gw_event"].values) == list(mock.events)

@@ -209,7 +209,7 @@ def test_routes_that_cannot_be_right_are_refused(table, physical):
     maps, hosts = physical.maps(), hosts_of(table)
     with pytest.raises(TypeError, match="GivenDistance"):
         dark_model(hosts, maps, sp.selection.SnrCut(20, 50, 0.5))
-    with pytest.raises(ValueError, match="errors run from 5% to 25%.*GivenDistance"):
+    with pytest.raises(ValueError, match=r"errors run from 5% to 25%.*GivenDistance"):
         dark_model(hosts, [sp.Cone(0, 0, 90, 200, 0.05), sp.Cone(0, 0, 90, 900, 0.25)], CUT)
     with pytest.raises(TypeError, match="distance alone"):
         dark_model(
