@@ -130,7 +130,13 @@ class Universe:
         rows = np.flatnonzero(FOOTPRINT[healpy.ang2pix(32, *measured, lonlat=True)])[:count]
         return sp.simulate.Catalogue(
             mock.events.select(np.array(list(mock.events))[rows].tolist()),
-            self.black_holes.injections.within(FOOTPRINT),
+            sp.simulate.injections(
+                self.truth,
+                population(),
+                self._options["injections"],
+                detector=detector(),
+                random_seed=self._rng,
+            ).within(FOOTPRINT),
             {name: values[rows] for name, values in mock.truth.items()},
         )
 

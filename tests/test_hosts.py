@@ -202,3 +202,14 @@ def test_outside_the_footprint_every_host_is_missing():
     )
     assert_allclose(masked[:, 0], empty[:, 0], atol=1e-3)
     assert np.abs(masked[:, 1] - empty[:, 1]).max() > 0.1
+
+
+def test_a_column_of_weights_is_used_or_declined():
+    table = scenes.galaxies(500, np.random.default_rng(0))
+    table["WEIGHT_SYS"] = table["mass"]
+    with pytest.raises(ValueError, match="weight='WEIGHT_SYS' to use it, or weight=1"):
+        sp.Hosts(table, completeness=1.0)
+    edges = np.array(scenes.Z_RANGE)
+    for weight, total in ((1, 500), ("WEIGHT_SYS", table["mass"].sum() / table["mass"].max())):
+        hosts = sp.Hosts(table, completeness=1.0, weight=weight)
+        assert hosts.total_moments(edges)[0, 0, 0] == pytest.approx(total)

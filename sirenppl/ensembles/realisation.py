@@ -92,7 +92,7 @@ def _record(returned: Any, setting: dict[str, Any]) -> dict[str, Any]:
             f"The truth names {unknown}, but the posterior's scalars are {[*scalars]}."
         )
     if "diagnostics" in idata.children:
-        record["failed_checks"] = ", ".join(report(idata).failures)
+        record["failed_checks"] = report(idata).objections
     return record | {"parameters": {k: _summary(v, truth.get(k)) for k, v in scalars.items()}}
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -60,13 +59,6 @@ class Survey:
         values = np.append(size * self._covered[run], size * (1 - self._covered[run]))
         places = np.tile(tile[tile >= 0], 2), np.append(self._level[run], np.zeros_like(run))
         return sparse.csr_array((values, places), shape=(len(tiles.start), len(self.limits)))
-
-
-def given_footprint(footprint: Any) -> SkyValues:
-    found = SkyValues.from_ring(footprint, "The footprint")
-    if not ((found.values >= 0) & (found.values <= 1)).all():
-        raise ValueError("The footprint must hold booleans, or shares between 0 and 1.")
-    return found
 
 
 def own_footprint(finest: Array) -> SkyValues:
@@ -162,9 +154,14 @@ class RedshiftEdges:
         return inner * spilt / np.maximum(near**2, 1e-300)
 
 
+def density_falls(near: int, far: int) -> bool:
+    """Whether it plainly does, from the counts in the near and the far half of a volume."""
+    return far < _PLAIN_FALL * near and near - far > _PLAIN_SIGNIFICANCE * math.sqrt(near + far)
+
+
 def refuse_falling_density(near: int, far: int, middle: float) -> None:
     """`near` and `far` count the galaxies in two halves of the volume, which meet at `middle`."""
-    if far < _PLAIN_FALL * near and near - far > _PLAIN_SIGNIFICANCE * math.sqrt(near + far):
+    if density_falls(near, far):
         raise ValueError(
             f"A constant completeness does not fit this catalogue, whose density falls with "
             f"redshift: half of its volume, below z = {middle:.3g}, holds {near:,} galaxies, and "

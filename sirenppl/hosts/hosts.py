@@ -1,6 +1,7 @@
 """A catalogue, its weights and its completeness, put together."""
 
 import math
+import re
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from sirenppl.completeness import Complete, Completeness, Constant
 from sirenppl.cosmology import Cosmology
 from sirenppl.data.columns import Array
 from sirenppl.data.digests import digest
+from sirenppl.data.footprints import sky_mask
 from sirenppl.data.galaxies import Galaxies
 from sirenppl.data.localisations import Cone
 from sirenppl.data.sky import Tiles, cap_radius, order_for, pixels_near, unit_vectors
@@ -27,6 +29,7 @@ from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value
 from sirenppl.weights import Luminosity, Mixture
 
 _ROUNDING = 1e-9
+_WEIGHTS = re.compile(r"weight|^wgt", re.IGNORECASE)
 _WEIGHTLESS = "without weight in z_range"
 _OUTSIDE = "outside the footprint"
 _UNMEASURED = "without a magnitude"
@@ -45,7 +48,8 @@ class Hosts(Declared):
     completeness
         A model from `sp.completeness`, or a constant fraction, which may be sampled.
     weight
-        A column's name, an array, or a model from `sp.weights`. By default all are equal.
+        A column's name, an array, or a model from `sp.weights`. By default all are equal; if the
+        catalogue has a column of weights, say so with `weight=1`.
     z_range
         The true redshifts that the catalogue covers. By default, its own extent.
     footprint
@@ -101,6 +105,7 @@ class Hosts(Declared):
         self.sample = Sample(self.galaxies, rows, redshifts, support)
         if self.is_constant and not self.is_empty:
             self._refuse_falling_density()
+        weight = _stated_weight(weight, self.galaxies)
         self._weight = weight
         is_mixture = isinstance(weight, Mixture)
         self.shares: list[Tensor] = weight.shares if is_mixture else [pt.constant(1.0)]
@@ -188,6 +193,17 @@ class Hosts(Declared):
         """The galaxies' unit vectors."""
         return unit_vectors(*(self.galaxies[name][self.sample.rows] for name in ("ra", "dec")))
 
+    def counts_in_halves(self, depth: float, end: float) -> tuple[int, int, float]:
+        """The galaxies in the near and the far half of the volume to `depth`, and where they meet.
+
+        Measured redshifts up to `end` count in the far half.
+        """
+        nodes = np.linspace(self.z_range[0], depth, 1000)
+        volume = np.cumsum(self.fiducial.volume(nodes.clip(NEAREST)))
+        middle = float(np.interp(volume[-1] / 2, volume, nodes))
+        near, far = np.histogram(self.sample.redshifts.z, [self.z_range[0], middle, end])[0]
+        return int(near), int(far), middle
+
     def in_tiles(self, tiles: Tiles) -> tuple[Array, Array]:
         """The galaxies in the tiles, as places in the sample, and the tile of each."""
         first, last = np.searchsorted(self.pixels, tiles)
@@ -230,7 +246,7 @@ class Hosts(Declared):
         """Set the survey, and give the rows and the pixels of the galaxies that belong to it."""
         rows, pixels = self.galaxies.sky_index
         if footprint is not None:
-            covered = extent.given_footprint(footprint)
+            covered = sky_mask(footprint)
         else:
             covered = SkyValues.uniform(1) if self.is_complete else extent.own_footprint(pixels)
         self.survey = extent.Survey(covered, self.model.limits(self.galaxies))
@@ -281,12 +297,21 @@ class Hosts(Declared):
         return volume * band.share_brighter(limit - band.modulus(z, self.fiducial))
 
     def _refuse_falling_density(self) -> None:
-        nodes, (z, *_) = np.linspace(*self.z_range, 1000), self.sample.redshifts
-        volume = np.cumsum(self.fiducial.volume(nodes.clip(NEAREST)))
-        middle = float(np.interp(volume[-1] / 2, volume, nodes))
         end = self.z_range[1] if self.sample.support[1] > self.z_range[1] else np.inf
-        near, far = np.histogram(z, [self.z_range[0], middle, end])[0]
-        extent.refuse_falling_density(int(near), int(far), middle)
+        extent.refuse_falling_density(*self.counts_in_halves(self.z_range[1], end))
+
+
+def _stated_weight(weight: Any, galaxies: Galaxies) -> Any:
+    """None for equal weights, which must be asked for if the catalogue has weights of its own."""
+    if isinstance(weight, int | float) and weight == 1:
+        return None
+    own = [name for name in galaxies.table if _WEIGHTS.search(name)]
+    if own and weight is None:
+        raise ValueError(
+            f"Hosts: the catalogue has the column {own[0]!r}. Give weight={own[0]!r} to use it, or "
+            "weight=1 for equal weights."
+        )
+    return weight
 
 
 def _completeness_model(completeness: Any) -> Completeness:

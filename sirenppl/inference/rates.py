@@ -16,13 +16,13 @@ def local_rates(
 ) -> dict[str, Array]:
     """Draws per Gpc^3 per year by variable name, from the draws of the likelihoods' beta in Mpc^3.
 
-    Likelihoods with one population and one set of injections hold parts of one catalogue. They
+    Likelihoods with one mass model and one set of injections hold parts of one catalogue. They
     share one rate, from all of its events.
     """
     catalogues: dict[tuple[str, str], list[Siren]] = {}
     if any(getattr(siren.selection, "years", None) for siren in selected):
         for siren in posterior.sirens:
-            key = repr(siren.population), siren.injections_digest
+            key = repr(siren.population.mass), siren.injections_digest
             catalogues.setdefault(key, []).append(siren)
     rates: dict[str, Array] = {}
     for sirens in catalogues.values():

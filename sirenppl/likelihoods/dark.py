@@ -1,6 +1,5 @@
 """Redshifts from a galaxy catalogue."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,33 +12,28 @@ from sirenppl.data.calls import checked_call, list_names, require_type
 from sirenppl.data.columns import Array
 from sirenppl.data.digests import digest
 from sirenppl.data.injections import Injections
-from sirenppl.data.localisations import Cone
 from sirenppl.data.volumes import HostList
 from sirenppl.hosts import extent
 from sirenppl.hosts.hosts import Hosts
-from sirenppl.hosts.sky_zones import SkyZones
 from sirenppl.likelihoods import directions, mass_selection, results
 from sirenppl.likelihoods.blame import each_event
 from sirenppl.likelihoods.core import RedshiftEdge
 from sirenppl.likelihoods.host_table import CatalogueTable
-from sirenppl.likelihoods.layers import Layer, layers_of
+from sirenppl.likelihoods.layers import Layer, refuse_barren
 from sirenppl.likelihoods.localised import LocalisedSiren
 from sirenppl.likelihoods.ops.weighted_sums import Factors
 from sirenppl.likelihoods.sampled import SampledSums
 from sirenppl.likelihoods.sightlines import lists
-from sirenppl.likelihoods.sightlines.isotropic import IsotropicLines
+from sirenppl.likelihoods.sightlines.catalogue import CatalogueSums
 from sirenppl.likelihoods.sightlines.lines import Line
 from sirenppl.likelihoods.sightlines.patches import patch_of, statistic_gain
 from sirenppl.likelihoods.sightlines.ranking import host_probabilities
-from sirenppl.likelihoods.sightlines.reduction import Reduced, Reduction
 from sirenppl.likelihoods.sightlines.sums import SightlineSums
-from sirenppl.numerics.parameters import Tensor, fixed_value
 from sirenppl.numerics.threads import one_at_a_time
 from sirenppl.population import Population
-from sirenppl.selection import GivenDistance, Ignored, Selection, SnrCut
+from sirenppl.selection import GivenDistance, Ignored, Selection
 
 _CURVE_NODES = 64
-_WIDEST_UNEVEN_SCATTER = 0.15
 # Too few galaxies just beyond the events also push them inwards.
 _DEPTH_OVER_EVENTS = 1.25
 
@@ -67,7 +61,7 @@ class DarkSiren(LocalisedSiren):
     """
 
     _hosts: Hosts | None = None
-    _conditional: GivenDistance | None = None
+    _lines: CatalogueSums | None = None
 
     @one_at_a_time
     @checked_call
@@ -135,13 +129,13 @@ class DarkSiren(LocalisedSiren):
                 self.observed[event], points, factors
             )
         else:
-            lines = self.sightlines
-            assert lines
+            assert self._lines
+            lines = self._lines.sums
             log_factor = lines.log_rate - lines.log_evidence[index]
             densities = [log_factor + pt.log(k.coefficient) for k in lines.layers if k.is_catalogue]
             rows, probabilities = host_probabilities(
-                patch_of(self.observed[event], self._selection),
-                self._reduction,
+                patch_of(self.observed[event], self._lines.selection),
+                self._lines.reduction,
                 lines.ladder.z,
                 *results.at_draws([lines.ladder.log_distances, pt.stack(densities)], idata),
             )
@@ -169,109 +163,30 @@ class DarkSiren(LocalisedSiren):
         if not (hosts and hosts.is_complete):
             return {}
         depth = min(_DEPTH_OVER_EVENTS * float(np.quantile(z, 0.95)), hosts.z_range[1])
-        nodes = np.linspace(hosts.z_range[0], depth, 1001)[1:]
-        volume = np.cumsum(hosts.fiducial.volume(nodes))
-        middle = np.interp(volume[-1] / 2, volume, nodes)
-        near, far = np.histogram(hosts.sample.redshifts.z, [hosts.z_range[0], middle, depth])[0]
+        near, far, _ = hosts.counts_in_halves(depth, depth)
         return {"near_galaxies": near, "far_galaxies": far, "depth_of_events": depth}
 
+    @property
+    def _is_given_distance(self) -> bool:
+        return self._lines is not None and isinstance(self._lines.selection, GivenDistance)
+
     def _measure(self) -> str:
-        return "direction given distance" if self._conditional else super()._measure()
+        return "direction given distance" if self._is_given_distance else super()._measure()
 
     def _selection_digest(self) -> str:
-        if self._conditional:  # Only its response across the sky is left in the terms.
+        if self._is_given_distance:  # Only its response across the sky is left in the terms.
             return digest(self.selection.footprint, getattr(self.selection, "sensitivity", None))
         return super()._selection_digest()
 
-    def _sky_zones(self, selection: Selection | Injections, events: Iterable[Any]) -> SkyZones:
-        """The sky over which these events' beta runs. Their directions are held against it."""
-        zones = SkyZones(selection)
-        if self._hosts:
-            draws = directions.sky_draws(events)
-            zones.spill = directions.spill(draws, zones, self._hosts)
-            found = directions.concentration(draws, zones, self._hosts)
-            self.summaries |= {f"direction_{k}": value for k, value in found._asdict().items()}
-        return zones
-
-    def _sum_lines(self, ladder: DistanceLadder, given: Selection | Injections) -> None:
-        if isinstance(given, Injections) or mass_selection.depends_on_masses(given):
-            self._conditional = mass_selection.given_distance(given, self.population)
-            self._selection: Selection = self._conditional
-            self.summaries["mass_slope"] = self._conditional.mass_slope
-            is_heavy = mass_selection.has_black_holes(given, self.population)
-            self.summaries["mass_prior_shift"] = mass_selection.MASS_PRIOR_SHIFT * is_heavy
-        else:
-            self._refuse_undetectable(given)
-            self._refuse_uneven_cones(given)
-            self._selection = given
-        layers = layers_of(self._hosts, ladder)
-        # A cone whose area follows its event's SNR is no fixed field that beta could be given.
-        areas = {event.area for event in self.observed.values() if isinstance(event, Cone)}
-        beta_per_cone = len(areas) == 1 and not self._conditional
-        z_range = self.population.z_range
-        self._reduction = Reduction(self._hosts, layers, z_range, self._selection, beta_per_cone)
-        if self._hosts and not self._reduction.cone_is_footprint:
-            self._reduction.totals()  # Once, before the threads would each ask for it.
-        if self._conditional:
-            sums, log_selection = self._given_distance(ladder, given, self._conditional.mass_slope)
-        else:
-            sums, log_selection = self._under_selection(ladder, self._selection)
-        self._observe(sums.log_evidence, log_selection, sums.is_valid)
-        self.summaries["in_catalogue"] = sums.in_catalogue
-        self.sightlines = sums
-
-    def _under_selection(
-        self, ladder: DistanceLadder, selection: Selection
-    ) -> tuple[SightlineSums, Tensor]:
-        """Cones of one area have a beta each, and all other events share one."""
-        reduction = self._reduction
-        others = [
-            event
-            for event in self.observed.values()
-            if not (reduction.beta_per_cone and isinstance(event, Cone))
-        ]
-        zones = self._sky_zones(selection, others)
-        shared = [reduction.sky_regions(zones)] if others else []
-        reduced = each_event(
-            lambda _, event: reduction.reduce(patch_of(event, selection)), self.observed
+    def _sum_lines(self, ladder: DistanceLadder, selection: Selection | Injections) -> None:
+        if isinstance(selection, Selection):
+            self._refuse_undetectable(selection)
+        self._lines = lines = CatalogueSums(
+            self.name, ladder, self.population, self._hosts, selection, self.observed
         )
-        sums = self._line_sums(ladder, reduced, mass_slope=0.0)
-        has_own = np.array([r.region is not None for r in reduced])
-        groups = [[r.region] for r in reduced if r.region] + shared
-        index = np.where(has_own, np.cumsum(has_own) - 1, len(groups) - 1)
-        return sums, sums.log_selection(selection, reduction, groups, index)
-
-    def _given_distance(
-        self, ladder: DistanceLadder, given: Selection | Injections, mass_slope: float
-    ) -> tuple[SightlineSums, Tensor]:
-        """Each event's beta is its own Z_i, for the hosts' mean over the sky."""
-        reduction = self._reduction
-        isotropic = IsotropicLines(reduction, self._sky_zones(given, self.observed.values()))
-
-        def reduce(_: str, event: Any) -> tuple[Reduced, list[Line]]:
-            patch = patch_of(event, self._selection)
-            return reduction.reduce(patch), isotropic.of(patch)
-
-        reduced, averaged = zip(*each_event(reduce, self.observed), strict=True)
-        sums = self._line_sums(ladder, reduced, mass_slope)
-        name = f"{self.name}_isotropic"
-        beta = SightlineSums(name, ladder, self.population, sums.layers, averaged, mass_slope)
-        return sums, beta.log_evidence
-
-    def _line_sums(
-        self, ladder: DistanceLadder, reduced: Sequence[Reduced], mass_slope: float
-    ) -> SightlineSums:
-        self._refuse_barren([k for k, r in zip(self.events, reduced, strict=True) if r.is_barren])
-        lines = [r.lines for r in reduced]
-        layers = self._reduction.layers
-        sums = SightlineSums(self.name, ladder, self.population, layers, lines, mass_slope)
-        if stranded := [self.events[k] for k in sums.unreachable()]:
-            raise ValueError(
-                f"No host is possible for {list_names(stranded)}: none lies at the measured "
-                "distance and within z_range, in any cosmology that the priors allow. Check the "
-                "units, or declare the catalogue's completeness."
-            )
-        return sums
+        self.sightlines = lines.sums
+        self.summaries |= lines.summaries
+        self._observe(lines.sums.log_evidence, lines.log_selection, lines.sums.is_valid)
 
     def _sum_lists(self, selection: Selection | Injections) -> None:
         """Without a selection nothing is normalised, as in the conventional form."""
@@ -302,37 +217,15 @@ class DarkSiren(LocalisedSiren):
         events: Any = self.observed
         table = None
         if self._hosts:
-            zones = self._sky_zones(injections, events.values())
+            zones, found = directions.zones_of(events.values(), injections, self._hosts)
+            self.summaries |= found
             table = CatalogueTable(self.name, events, self._hosts, ladder, zones)
         sums = SampledSums(self.name, cosmology, self.population, events, injections, table)
         self._table = table
         if table:
-            self._refuse_barren(sorted(table.without_galaxies))
+            refuse_barren(sorted(table.without_galaxies), self._hosts)
             sums.is_valid &= pt.all(pt.stack([layer.coefficient for layer in table.layers]) >= 0)
             catalogued = np.array([1, *(layer.is_catalogue for layer in table.layers)])
             factors = sums.sample_factors._replace(layers=sums.sample_factors.layers * catalogued)
             self.summaries["in_catalogue"] = sums.samples.sums(factors) / sums.evidence
         self._observe_samples(sums)
-
-    def _refuse_uneven_cones(self, selection: Selection) -> None:
-        """A wide cone's likelihood has a far tail, which beta must hold with the same scatter."""
-        scatters = [event.scatter for event in self.observed.values() if isinstance(event, Cone)]
-        is_uneven = len(set(scatters)) > 1 and max(scatters) > _WIDEST_UNEVEN_SCATTER
-        if is_uneven and not isinstance(selection, Ignored | SnrCut):
-            raise ValueError(
-                f"The cones' distance errors run from {min(scatters):.0%} to {max(scatters):.0%}, "
-                "as when they follow the SNR. No selection in distance alone describes those, and "
-                "H0 would come out low. Use sp.selection.GivenDistance()."
-            )
-
-    def _refuse_barren(self, events: list[str]) -> None:
-        hosts = self._hosts
-        holds_all = hosts and (
-            hosts.is_complete or (hosts.is_constant and fixed_value(hosts.fraction) == 1)
-        )
-        if events and holds_all:
-            raise ValueError(
-                f"No host is possible for {list_names(events)}: the catalogue is declared "
-                "complete, but has no galaxy with weight in those directions. Declare its "
-                "completeness or its footprint."
-            )

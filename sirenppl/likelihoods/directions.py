@@ -7,12 +7,14 @@ import numpy as np
 from scipy import special
 
 from sirenppl.data.columns import Array
+from sirenppl.data.injections import Injections
 from sirenppl.data.localisations import Cone, SkyMap
 from sirenppl.data.sky import FINEST_ORDER, deproject, direction_of, pixel_of, tangent_axes
 from sirenppl.data.volumes import ErrorVolume
 from sirenppl.hosts.hosts import Hosts
 from sirenppl.hosts.sky_zones import SkyZones
 from sirenppl.likelihoods.smoothing import euclidean_weights
+from sirenppl.selection import Selection
 
 _DRAWS_PER_EVENT = 128
 _EXPECTED_DRAWS = 20_000
@@ -28,6 +30,19 @@ class Concentration(NamedTuple):
     observed: float
     expected: float
     """The shares of the events that it holds, and that it should hold."""
+
+
+def zones_of(
+    events: Iterable[Any], selection: Selection | Injections, hosts: Hosts | None
+) -> tuple[SkyZones, dict[str, float]]:
+    """The sky over which these events' beta runs, and diagnostics of their directions there."""
+    zones = SkyZones(selection)
+    if hosts is None:
+        return zones, {}
+    draws = sky_draws(events)
+    zones.spill = spill(draws, zones, hosts)
+    found = concentration(draws, zones, hosts)
+    return zones, {f"direction_{label}": value for label, value in found._asdict().items()}
 
 
 def sky_draws(events: Iterable[Any]) -> Array:

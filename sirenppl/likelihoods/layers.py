@@ -6,6 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from sirenppl.cosmology import DistanceLadder
+from sirenppl.data.calls import list_names
 from sirenppl.data.columns import Array
 from sirenppl.data.sky import Tiles
 from sirenppl.hosts.cells import even_rule, spread_onto
@@ -60,3 +61,16 @@ def whole_sky_areas(hosts: Hosts | None) -> Array:
     if hosts is None:
         return Tiles.whole_sky().areas
     return hosts.survey.areas(Tiles.whole_sky()).toarray()[0]
+
+
+def refuse_barren(events: list[str], hosts: Hosts | None) -> None:
+    """Refuse events without a galaxy in their directions, if no host is missing there."""
+    holds_all = hosts and (
+        hosts.is_complete or (hosts.is_constant and fixed_value(hosts.fraction) == 1)
+    )
+    if events and holds_all:
+        raise ValueError(
+            f"No host is possible for {list_names(events)}: the catalogue is declared "
+            "complete, but has no galaxy with weight in those directions. Declare its "
+            "completeness or its footprint."
+        )

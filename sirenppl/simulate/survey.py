@@ -7,9 +7,9 @@ import numpy as np
 from sirenppl.completeness import MagnitudeLimit
 from sirenppl.data.calls import checked_call
 from sirenppl.data.columns import Array
+from sirenppl.data.footprints import sky_mask
 from sirenppl.data.galaxies import SPEED_OF_LIGHT, Galaxies
 from sirenppl.data.sky import pixel_of
-from sirenppl.hosts.extent import given_footprint
 from sirenppl.simulate.universe import Seed
 
 MAX_RELATIVE_ERROR = 0.2
@@ -51,7 +51,7 @@ def survey(
     if not max(error.max(), outlier_error) <= MAX_RELATIVE_ERROR:
         raise ValueError(f"Redshift errors must be at most {MAX_RELATIVE_ERROR} (1 + z).")
     pixels = pixel_of(universe["ra"], universe["dec"])
-    covered = 1.0 if footprint is None else given_footprint(footprint).at(pixels)
+    covered = 1.0 if footprint is None else sky_mask(footprint).at(pixels)
     keep = rng.random(len(z)) < fraction * covered
     if magnitude_limit is not None:
         limits = MagnitudeLimit("magnitude", magnitude_limit, "K").limits(universe)

@@ -1,7 +1,6 @@
 """Whether the selection and the fitted population could have produced the events."""
 
-import math
-
+from sirenppl.hosts.extent import density_falls
 from sirenppl.inference.checks.verdict import Stored, Verdict, status
 from sirenppl.likelihoods.mass_selection import MOST_BIAS
 
@@ -12,8 +11,6 @@ _NOTABLE_LOSS = 0.05
 _MOST_EDGE_INFORMATION = 0.1
 _MAX_EVENTS_AT_GP_EDGE = 0.5
 _MOST_UNEXPECTED_LOSS = 0.05
-_PLAIN_FALL = 0.5
-_PLAIN_SIGNIFICANCE = 6.0
 
 
 def distances(siren: Stored) -> Verdict:
@@ -89,7 +86,7 @@ def redshift_edge(siren: Stored) -> Verdict:
     if "near_galaxies" in siren:
         near = siren["near_galaxies"]
         far = siren["far_galaxies"]
-        if far < _PLAIN_FALL * near and near - far > _PLAIN_SIGNIFICANCE * math.sqrt(near + far):
+        if density_falls(near, far):
             return Verdict(
                 "FAILED",
                 f"the catalogue is declared complete, but up to z = {siren['depth_of_events']:.3g} "
