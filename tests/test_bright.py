@@ -102,6 +102,11 @@ def test_gw170817_as_a_bright_siren(real_data, name):
     assert_allclose(gw170817.bright(real_data, name), gw170817.EXPECTED[name], atol=1)
 
 
+def test_2mrs_declared_complete_fails(real_data):
+    with pytest.warns(UserWarning, match="failed its checks .redshift edge"):
+        gw170817.dark(real_data, sp.completeness.Complete())
+
+
 def test_gw170817_as_a_dark_siren(real_data):
     peak, ranked = gw170817.dark(real_data)
     assert peak == pytest.approx(80, abs=5)

@@ -1,5 +1,6 @@
 """Named columns out of any kind of table, in the package's units, and their checks."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +19,8 @@ BINARY_UNITS = {
     "ra": "rad",
     "dec": "rad",
 }
+WEIGHTS = re.compile(r".*weight.*|(.*_)?(log|ln)?_?(w|wt|wts|wgt)")
+"""The names that weights go by, in lower case."""
 BINARY_REQUIRED = ("mass_1", "luminosity_distance", "prior")
 # Single-precision files round an equal-mass binary's m2 to just above its m1.
 _ROUNDING = 1e-6

@@ -1,7 +1,6 @@
 """A catalogue, its weights and its completeness, put together."""
 
 import math
-import re
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,7 @@ import pytensor.tensor as pt
 
 from sirenppl.completeness import Complete, Completeness, Constant
 from sirenppl.cosmology import Cosmology
-from sirenppl.data.columns import Array
+from sirenppl.data.columns import WEIGHTS, Array
 from sirenppl.data.digests import digest
 from sirenppl.data.footprints import sky_mask
 from sirenppl.data.galaxies import Galaxies
@@ -29,7 +28,6 @@ from sirenppl.numerics.parameters import Parameter, Tensor, fixed_value
 from sirenppl.weights import Luminosity, Mixture
 
 _ROUNDING = 1e-9
-_WEIGHTS = re.compile(r"weight|^wgt", re.IGNORECASE)
 _WEIGHTLESS = "without weight in z_range"
 _OUTSIDE = "outside the footprint"
 _UNMEASURED = "without a magnitude"
@@ -305,7 +303,7 @@ def _stated_weight(weight: Any, galaxies: Galaxies) -> Any:
     """None for equal weights, which must be asked for if the catalogue has weights of its own."""
     if isinstance(weight, int | float) and weight == 1:
         return None
-    own = [name for name in galaxies.table if _WEIGHTS.search(name)]
+    own = [name for name in galaxies.table if WEIGHTS.fullmatch(name.lower())]
     if own and weight is None:
         raise ValueError(
             f"Hosts: the catalogue has the column {own[0]!r}. Give weight={own[0]!r} to use it, or "

@@ -47,7 +47,8 @@ def measure(
     found |= _strongest_edge(fitted, distance, float(np.median(errors[:, 1] / errors[:, 0])))
     if "mass_prior_shift" in siren.summaries:
         found["bias_per_shift"] = _bias_per_shift(fitted, z, terms[:, counted].sum(axis=1))
-    return found | _table_errors(posterior, siren, rows) | siren.summaries_given(z)
+    found |= siren.summaries_given(_depth(fitted, z, distance))
+    return found | _table_errors(posterior, siren, rows)
 
 
 def predicted_levels(observed: Array, nodes: Array, below: Array) -> Array:
@@ -103,6 +104,15 @@ def _strongest_edge(fitted: FittedEvents, distance: Array, error: float) -> dict
         shares.append(precision * np.log(at).var() if count else 0.0)
     strongest = fitted.edges[np.argmax(shares)]
     return {"edge": f"{strongest.name}, z = {strongest.z:.3g}", "edge_information": max(shares)}
+
+
+def _depth(fitted: FittedEvents, z: Array, distance: Array) -> float:
+    """Roughly, the redshift that holds 95% of the events, and of the detections in beta."""
+    farther = 1.0
+    if "distance" in fitted.predicted:
+        nodes, below = fitted.predicted["distance"]
+        farther = max(np.interp(0.95, below.mean(axis=0), nodes) / np.quantile(distance, 0.95), 1)
+    return float(farther * np.quantile(z, 0.95))
 
 
 def _bias_per_shift(fitted: FittedEvents, z: Array, log_likelihood: Array) -> float:

@@ -111,8 +111,8 @@ class Siren:
         edges = [RedshiftEdge("the end of z_range", high, is_far=True)]
         return edges + [RedshiftEdge("the start of z_range", low, is_far=False)] * (low > 0)
 
-    def summaries_given(self, z: Array) -> dict[str, Any]:
-        """Further diagnostics, which need the events' fitted (draw, event) redshifts."""
+    def summaries_given(self, depth: float) -> dict[str, Any]:
+        """Further diagnostics, which need the redshift that holds 95% of the fitted detections."""
         return {}
 
     def _observe(self, log_evidence: Tensor, log_selection: Any, is_valid: Tensor) -> None:

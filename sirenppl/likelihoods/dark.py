@@ -1,5 +1,6 @@
 """Redshifts from a galaxy catalogue."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import xarray as xr
 
 from sirenppl.cosmology import Cosmology, DistanceLadder
 from sirenppl.data.calls import checked_call, list_names, require_type
-from sirenppl.data.columns import Array
 from sirenppl.data.digests import digest
 from sirenppl.data.injections import Injections
 from sirenppl.data.volumes import HostList
@@ -152,17 +152,22 @@ class DarkSiren(LocalisedSiren):
 
     def redshift_edges(self) -> list[RedshiftEdge]:
         edges = super().redshift_edges()
-        if (hosts := self._hosts) and hosts.is_complete:
-            z, sigma, *_ = hosts.sample.redshifts
-            end = min(hosts.z_range[1], extent.own_z_range(z, sigma)[1])
-            edges.append(RedshiftEdge("the end of the complete catalogue", end, is_far=True))
-        return edges
+        if self._complete_to is None:
+            return edges
+        return [*edges, RedshiftEdge("the end of the complete catalogue", self._complete_to, True)]
 
-    def summaries_given(self, z: Array) -> dict[str, Any]:
-        hosts = self._hosts
-        if not (hosts and hosts.is_complete):
+    @cached_property
+    def _complete_to(self) -> float | None:
+        """The redshift at which a catalogue ends that is declared complete."""
+        if not (self._hosts and self._hosts.is_complete):
+            return None
+        z, sigma, *_ = self._hosts.sample.redshifts
+        return min(self._hosts.z_range[1], extent.own_z_range(z, sigma)[1])
+
+    def summaries_given(self, depth: float) -> dict[str, Any]:
+        if not (hosts := self._hosts) or self._complete_to is None:
             return {}
-        depth = min(_DEPTH_OVER_EVENTS * float(np.quantile(z, 0.95)), hosts.z_range[1])
+        depth = min(_DEPTH_OVER_EVENTS * depth, self._complete_to)
         near, far, _ = hosts.counts_in_halves(depth, depth)
         return {"near_galaxies": near, "far_galaxies": far, "depth_of_events": depth}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sirenppl.data.columns import Columns
+from sirenppl.data.columns import WEIGHTS, Columns
 from sirenppl.readers import roles
 from sirenppl.readers.roles import Column
 from sirenppl.readers.table_columns import split_label
@@ -72,7 +72,7 @@ def known_names(given: Given, *, numbers_only: bool = False) -> list[str]:
 def needed_labels(present: Iterable[str], known: Collection[str]) -> list[str]:
     """Those that may have a role, and those that look like weights."""
     names = {label: split_label(label)[0] for label in present}
-    return [k for k, name in names.items() if name in known or roles.WEIGHTS.fullmatch(name)]
+    return [k for k, name in names.items() if name in known or WEIGHTS.fullmatch(name)]
 
 
 def find_roles(table: Mapping[str, Any], given: Given) -> dict[str, Column]:
@@ -92,7 +92,7 @@ def find_roles(table: Mapping[str, Any], given: Given) -> dict[str, Column]:
             taken.update(labels)
     if "weight" in given or "log_weight" in given:
         return {role: v for role, v in found.items() if "weight" not in role or role in given}
-    if weights := roles.unused_labels(set(table) - taken, (), roles.WEIGHTS):
+    if weights := roles.unused_labels(set(table) - taken, (), WEIGHTS):
         raise ValueError(
             f"the column {min(weights)!r} looks like weights. Say what it is with columns="
             f"{{'weight': {min(weights)!r}}}, or 'log_weight', or {{'weight': None}} for none."

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import track
 
 from sirenppl.data.calls import checked_call
-from sirenppl.data.columns import Array, Columns, number
+from sirenppl.data.columns import WEIGHTS, Array, Columns, number
 from sirenppl.data.galaxies import HIGHEST_USUAL_REDSHIFT, Galaxies
 from sirenppl.readers import glade, plain
 from sirenppl.readers.files import PathLike, blamed_on
@@ -24,7 +24,7 @@ from sirenppl.readers.galaxy_directions import (
     with_joined_parts,
 )
 from sirenppl.readers.galaxy_redshifts import REDSHIFT_NAMES, Redshifts, is_velocity
-from sirenppl.readers.roles import WEIGHTS, Column, find_columns, named_columns, unused_labels
+from sirenppl.readers.roles import Column, find_columns, named_columns, unused_labels
 from sirenppl.readers.table_columns import (
     NAMES,
     Table,

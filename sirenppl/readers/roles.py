@@ -9,9 +9,6 @@ import numpy as np
 from sirenppl.data.columns import Array
 from sirenppl.readers.table_columns import as_numbers, parse_unit, place, split_label
 
-WEIGHTS = re.compile(r".*weight.*|(.*_)?(log|ln)?_?(w|wt|wts|wgt)")
-"""The names that weights go by."""
-
 
 class Column(NamedTuple):
     """A column's label in the file, its name in lower case without a unit, and its unit."""
