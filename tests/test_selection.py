@@ -141,6 +141,7 @@ def test_given_distance_matches_the_sum_over_galaxies(table, kind):
         whole = sky_weights(table, np.ones(48), np.ones(48))
         beyond = over_hosts(table, H0, lambda z, d, s: (z > Z_RANGE[1]) * s, *whole, slope=1.5)
         expected.append(ratio + np.log(beyond / over_hosts(table, H0, marginal, *whole, slope=1.5)))
+    expected = np.log(0.9 * np.exp(expected) + 0.1) if kind == "cone" else expected
     assert_allclose(terms_at(model, H0S)[:, 0], expected, atol=0.01)
 
 

@@ -191,7 +191,7 @@ class DarkSiren(LocalisedSiren):
         )
         self.sightlines = lines.sums
         self.summaries |= lines.summaries
-        self._observe(lines.sums.log_evidence, lines.log_selection, lines.sums.is_valid)
+        self._observe(lines.log_terms, 0.0, lines.sums.is_valid)
 
     def _sum_lists(self, selection: Selection | Injections) -> None:
         """Without a selection nothing is normalised, as in the conventional form."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pytensor.tensor as pt
 
 from sirenppl.cosmology import DistanceLadder
 from sirenppl.data.calls import list_names
@@ -23,6 +24,8 @@ from sirenppl.population import Population
 from sirenppl.selection import GivenDistance, Ignored, Selection, SnrCut
 
 _WIDEST_UNEVEN_SCATTER = 0.15
+_OUTSIDE_CONE = 0.1
+"""A real search's cone is a credible region, usually of 90%."""
 
 
 class CatalogueSums:
@@ -32,8 +35,8 @@ class CatalogueSums:
     ----------
     selection
         The one that is applied. It is `GivenDistance` if the given one depends on the masses.
-    sums, log_selection
-        Those of Z_i, and each event's ln beta.
+    sums, log_terms
+        Those of Z_i, and each event's term in ln L.
     summaries
         What a result's diagnostics record.
     """
@@ -90,11 +93,13 @@ class CatalogueSums:
         has_own = np.array([r.region is not None for r in reduced])
         groups = [[r.region] for r in reduced if r.region] + shared
         index = np.where(has_own, np.cumsum(has_own) - 1, len(groups) - 1)
-        self.log_selection = self.sums.log_selection(self.selection, reduction, groups, index)
+        log_beta = self.sums.log_selection(self.selection, reduction, groups, index)
+        self.log_terms = self.sums.log_evidence - log_beta
 
     def _sum_given_distance(self, mass_slope: float) -> None:
         """Each event's beta is its own Z_i, for the hosts' mean over the sky."""
-        isotropic = IsotropicLines(self.reduction, self._zones(self._events.values()))
+        zones = self._zones(self._events.values())
+        isotropic = IsotropicLines(self.reduction, zones)
 
         def reduce(_: str, event: Any) -> tuple[Reduced, list[Line]]:
             patch = patch_of(event, self.selection)
@@ -102,9 +107,14 @@ class CatalogueSums:
 
         reduced, averaged = zip(*each_event(reduce, self._events), strict=True)
         self.sums = self._checked_sums(reduced, mass_slope)
-        self.log_selection = self._sums(
-            f"{self._name}_isotropic", averaged, mass_slope
-        ).log_evidence
+        log_beta = self._sums(f"{self._name}_isotropic", averaged, mass_slope).log_evidence
+        self.log_terms = self.sums.log_evidence - log_beta
+        cones = np.flatnonzero([isinstance(event, Cone) for event in self._events.values()])
+        if cones.size:
+            # Where the catalogue is complete, a cone that misses its host would rule out the truth.
+            inside = (1 - _OUTSIDE_CONE) * pt.exp(self.log_terms[cones])
+            mixed = pt.log(inside + _OUTSIDE_CONE / zones.sky_fraction)
+            self.log_terms = self.log_terms[cones].set(mixed)
         is_heavy = mass_selection.has_black_holes(self._given, self._population)
         self.summaries["mass_slope"] = mass_slope
         self.summaries["mass_prior_shift"] = mass_selection.MASS_PRIOR_SHIFT * is_heavy
