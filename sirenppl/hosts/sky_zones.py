@@ -45,7 +45,9 @@ class SkyZones:
         stops = np.append(starts[1:], FINEST_COUNT)
         used = self.footprint.at(starts) * labels.at(starts) > 0
         if not used.any():
-            raise ValueError("The selection's sensitivity is zero all over its footprint.")
+            raise ValueError(
+                "The selection's footprint is empty, or its sensitivity is zero there."
+            )
         self._tiles = Tiles(starts[used], stops[used])
         self._chosen = self.footprint.at(self._tiles.start)
         distinct, self._zone = np.unique(labels.at(self._tiles.start), return_inverse=True)
