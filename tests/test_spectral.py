@@ -159,13 +159,12 @@ def test_events_keep_their_own_lengths(mock):
 
 @pytest.mark.parametrize("scale", [1, 1e-200])
 def test_selection_variance(scale):
-    point = {
-        "mass_1": np.full(4, 30.0),
-        "mass_2": np.full(4, 20.0),
-        "luminosity_distance": np.full(4, 500.0),
-    }
+    # Nearly one binary, so that only the priors weigh them, and yet four different events.
+    steps = 1 + 5e-5 * np.arange(4)
+    point = {"mass_1": 30 * steps, "mass_2": 20 * steps, "luminosity_distance": 500 * steps}
     injections = sp.Injections(point | {"prior": 1 / (scale * np.arange(1, 5))}, total=10)
-    events = sp.Events({name: point | {"prior": np.ones(4)} for name in "abc"})
+    tables = [{name: values[[k]] for name, values in point.items()} for k in range(3)]
+    events = sp.Events({k: table | {"prior": [1.0]} for k, table in enumerate(tables)})
     model = siren_model(events, injections, H0=70)
     variance = value(sirens_in(model)[0].sums.selection_variance)
     assert_allclose([1 / variance, 3**2 * variance], [5, 1.8], rtol=1e-3)
@@ -213,7 +212,7 @@ def test_impossible_parameters_have_zero_probability(mock):
 
 def test_an_event_is_counted_once(mock):
     name = next(iter(mock.events))
-    with siren_model(*mock[:2]), pytest.raises(ValueError, match=f"{name} would be counted twice"):
+    with siren_model(*mock[:2]), pytest.raises(ValueError, match=f"counted twice: '{name}'"):
         sp.SpectralSiren(
             "again",
             helpers.cosmology(),
