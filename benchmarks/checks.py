@@ -1,5 +1,6 @@
 """How often sound fits fail the checks of the model, and what those checks cost."""
 
+import gc
 import time
 import warnings
 from collections import Counter
@@ -115,6 +116,8 @@ def sound(realisations=23, workers=2, folder="results/checks"):
 
 def cost():
     """The share of a default fit, from its declaration on, that the checks of the model take."""
+    # A full collection takes 0.5 s, and would be charged to whichever step it falls in.
+    gc.disable()
     spent = Counter()
 
     def timed(owner, name):
@@ -149,6 +152,7 @@ def cost():
     cases = {kind: declaration(kind, 70, 100, rng) for kind in KINDS}
     cases |= {"gwtc3, H0 alone": gwtc3} if helpers.REAL_DATA.is_dir() else {}
     for kind, declare in cases.items():
+        gc.collect()
         spent.clear()
         began = time.perf_counter()
         with pm.Model(), warnings.catch_warnings(action="ignore"):

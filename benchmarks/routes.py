@@ -220,7 +220,7 @@ def mass_prior():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=list(FAMILIES), help=", ".join(FAMILIES))
-    parser.add_argument("--realisations", type=int, default=120)
+    parser.add_argument("--realisations", type=int, default=165)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--folder", type=Path, default=Path("results/routes"))
     parser.add_argument("--mass-prior", action="store_true", help=mass_prior.__doc__)

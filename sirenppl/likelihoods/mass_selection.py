@@ -18,7 +18,7 @@ from sirenppl.population import Population
 from sirenppl.selection import GivenDistance, Selection, Tabulated
 
 MASS_PRIOR_SHIFT = 0.009
-"""The mean fraction by which maps' flat prior on the masses moves their distances, in GWTC-3."""
+"""Roughly the mean fraction by which maps' flat prior on black holes' masses moves distances."""
 MOST_BIAS = 0.3
 """In standard deviations of the posterior."""
 NARROWEST_WITHOUT_MASSES = MASS_PRIOR_SHIFT / MOST_BIAS
